@@ -1,0 +1,1 @@
+"""Robust, graph-regularised matrix factorization for clustering."""

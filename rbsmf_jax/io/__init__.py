@@ -1,0 +1,1 @@
+"""Users' files: reading samples and writing results."""
