@@ -62,7 +62,7 @@ def load(name: str, *, size: Size | None = None, draw: int = 0) -> Dataset:
     if size is not None and (len(size) != 2 or min(size) < 1):
         raise ValueError(f"An image size is a positive (height, width), not {size}.")
     x, labels = source.read()
-    y = np.unique(labels.ravel(), return_inverse=True)[1]
+    y = np.unique(np.ravel(labels), return_inverse=True)[1]
     if source.per_class:
         rng = np.random.default_rng(draw)
         classes = [np.flatnonzero(y == label) for label in np.unique(y)]
