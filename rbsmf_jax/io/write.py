@@ -1,0 +1,105 @@
+"""Writing results to tables and to AnnData."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rbsmf_jax.io import cells
+from rbsmf_jax.io.atomic import atomic
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+AnyPath = str | os.PathLike[str]
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+
+
+def check_output(path: AnyPath, *, inputs: Iterable[AnyPath], suffixes: Collection[str]) -> None:
+    """Refuses, before any work is done, an output that cannot be written or that would harm an input."""
+    path = Path(path)
+    for source in map(Path, inputs):
+        places = (path, *path.resolve().parents)
+        if source.exists() and any(place.exists() and place.samefile(source) for place in places):
+            relation = "is inside the input folder" if source.is_dir() else "would overwrite the input"
+            raise ValueError(f"The output {path} {relation} {source}. Choose another path.")
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(f"The output {path} must end in {' or '.join(suffixes)}.")
+    if path.is_dir():
+        raise IsADirectoryError(f"The output {path} is a folder. Name a file.")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"There is no folder {path.parent} for the output. Create it first.")
+    if not os.access(path.parent, os.W_OK):
+        raise PermissionError(f"The folder {path.parent} is read-only. Choose another for the output.")
+
+
+def write_table(frame: pd.DataFrame, path: AnyPath) -> None:
+    """Writes `frame` without its index as CSV, TSV or xlsx. No spreadsheet will run its text as a formula."""
+    check_output(path, inputs=(), suffixes=TABLE_SUFFIXES)
+    suffix = Path(path).suffix.lower()
+    with atomic(path) as scratch:
+        if suffix == ".xlsx":
+            _write_workbook(frame, scratch)
+            return
+        safe = frame.rename(columns=_defused)
+        for at, kind in enumerate(frame.dtypes):
+            if kind.kind not in "biuf":
+                safe.isetitem(at, frame.iloc[:, at].astype(object).map(_defused))
+        safe.to_csv(scratch, sep="," if suffix == ".csv" else "\t", index=False, lineterminator="\n")
+
+
+def _defused(value: object) -> object:
+    """Text that a spreadsheet would take for a formula, behind an apostrophe. A signed number is none."""
+    if isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
+        return value if np.isfinite(cells.to_float(value)) else f"'{value}"
+    return value
+
+
+def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
+    import xlsxwriter
+
+    if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
+        raise ValueError(
+            f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns at most. Write CSV instead."
+        )
+    rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
+    options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": path.parent}
+    try:
+        with xlsxwriter.Workbook(path, options) as book:
+            sheet = book.add_worksheet()
+            sheet.add_write_handler(str, type(sheet).write_string)  # `write` looks for formulas and links
+            sheet.freeze_panes(1, 0)
+            sheet.set_column(0, frame.shape[1] - 1, 14)
+            sheet.write_row(0, 0, list(map(str, frame.columns)), book.add_format({"bold": True}))
+            for at, row in enumerate(rows, start=1):
+                sheet.write_row(at, 0, row)
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise OSError(f"{path.name} could not be written: {error}") from error
+
+
+def write_anndata(
+    source: AnyPath, path: AnyPath, obs: Mapping[str, Any], obsm: Mapping[str, Any], obsp: Mapping[str, Any]
+) -> None:
+    """Writes a copy of the h5ad file `source` with results added, in place of any of the same names.
+
+    Whole numbers and text in `obs` become categories, which scanpy colours as groups.
+    """
+    import pandas as pd
+
+    from rbsmf_jax.io.arrays import load_anndata
+
+    check_output(path, inputs=[source], suffixes=(".h5ad",))
+    data = load_anndata(Path(source))
+    for name, column in obs.items():
+        values = np.asarray(column)
+        data.obs[name] = values if values.dtype.kind == "f" else pd.Categorical(values).rename_categories(str)
+    data.obsm.update({name: np.asarray(value) for name, value in obsm.items()})
+    data.obsp.update(obsp)
+    with atomic(path) as scratch:
+        data.write_h5ad(scratch, convert_strings_to_categoricals=False)
