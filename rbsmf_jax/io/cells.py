@@ -10,7 +10,7 @@ NO_NUMBER = MISSING | {"none", "missing", "-", "--", "–", "—", "."}  # among
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 _FORMATTED = re.compile(r"[-+−(]*[$€£¥]?\s?[-−]?(\d{1,3}([.,'’\s]\d{3})+|\d+)([.,]\d+)?\s?[%$€£¥)-]?")
 _ID = re.compile(r"(.* )?(id|ids|identifier|uuid|barcode)|id .*|name|#|unnamed 0")
-_LABEL = re.compile(r"(.* )?(labels?|class|classes|targets?|clusters?|truth)|(label|class|cluster) id|gnd")
+_LABEL = re.compile(r".*labels?|(.* )?(class|classes|targets?|clusters?|truth)|(label|class|cluster) id|gnd")
 # These also name measurements, so they count only where the column holds no fractions.
 _PERHAPS_ID = re.compile(
     r"index|idx|row|key|no|nr|sample|subject|patient|(row|sample|case) (no|nr|number|name)"

@@ -30,21 +30,22 @@ def assign(table: Table, request: Request) -> Samples:
         raise ValueError(f"Column {listed(both)} cannot be both kept as a feature and left out.")
     id_name = as_text[-1] if request.id_column is not None else None
     taken = {*as_text, *drop}
-    features, reasons, ids = {}, {}, []
+    features, reasons = {}, {}
+    ids = []  # candidates, best first when sorted: no repeats, then named as an id, then leftmost
     kept, has_x = set(keep), "x" in map(str.lower, names)
     others = [name for name in names if name not in taken]
-    for name in others:
+    for at, name in enumerate(others):
         if name not in kept:
             reason = _reason(frame[name], name, table, has_x, alone=len(others) == 1)
             if reason in (_AS_ID, _MANY, _CODES, _RUNNING):
-                ids.append((not frame[name].is_unique, reason != _AS_ID, len(ids), name))
+                ids.append((not frame[name].is_unique, reason != _AS_ID, at, name))
             if reason or request.only:
                 reasons[name] = reason or "not asked for"
                 continue
         features[name] = _feature(frame[name], name, table)
     if id_name is None and ids and (not min(ids)[0] or not min(ids)[1]):
         id_name = min(ids)[-1]
-    doubts = []
+    doubts: list[str] = []
     if not request.only:
         ends = [name for name in names if name in features or name in as_text[: len(request.set_aside)]]
         labels, doubts = _unnamed_labels(features, ends, kept, table.named)

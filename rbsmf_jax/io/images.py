@@ -37,7 +37,7 @@ def read_images(folder: Path, request: Request) -> Matrix:
             with Image.open(folder / file) as image:
                 image.draft(None, (2 * LONGEST_SIDE, 2 * LONGEST_SIDE))  # JPEG decodes faster at a lower size
                 grey = ImageOps.exif_transpose(image).convert("F")
-                x[row] = grey.resize((width, height), Image.Resampling.BILINEAR)
+                x[row] = np.asarray(grey.resize((width, height), Image.Resampling.BILINEAR))
     except (OSError, Image.DecompressionBombError) as error:
         raise ValueError(
             f"The image {str(file)!r} cannot be read ({error}). Replace or remove it."

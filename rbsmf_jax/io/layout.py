@@ -159,7 +159,7 @@ def _is_header(row: Row, below: list[Row], numeric: list[bool]) -> bool:
     # Headings may be numbers: pandas' 0, 1, 2, years, wavelengths.
     values = np.array([[cells.to_float(r[i].replace(",", ".")) for i in numbers] for r in [row, *below[:50]]])
     names, data, steps = values[0], values[1:], np.diff(values)
-    ordered = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
+    ordered = np.asarray((steps > 0).all(axis=1) | (steps < 0).all(axis=1))
     if len(names) < 2 or not ordered[0]:
         return False
     if len(names) >= 12 and not ordered[1:].any():
@@ -174,6 +174,8 @@ def _is_header(row: Row, below: list[Row], numeric: list[bool]) -> bool:
 def _decimal(values: list[str], separator: str) -> str:
     """The decimal mark. Where 1,234 could be either, the point is chosen, and that cell is then refused."""
     commas = [cell for cell in values if "," in cell and np.isfinite(cells.to_float(cell, ","))]
+    if not commas and separator != ";":
+        return "."
     points = [cell for cell in values if "." in cell and np.isfinite(cells.to_float(cell))]
     if separator == ";":
         return "," if len(commas) >= len(points) else "."

@@ -84,9 +84,9 @@ def _read(path: Path, request: Request) -> Samples:
 def _summary(samples: Samples) -> str:
     x = samples.x
     if hasattr(x, "isna"):
-        missing = np.count_nonzero(x.isna())
+        missing = int(np.count_nonzero(x.isna()))
     else:
         stored = x if isinstance(x, np.ndarray) else x.data
-        missing = np.count_nonzero(np.isnan(stored)) if stored.dtype.kind == "f" else 0
-    gaps = f" and {counted(int(missing), 'missing cell')}" if missing else ""
+        missing = int(np.isnan(stored).sum()) if stored.dtype.kind == "f" else 0
+    gaps = f" and {counted(missing, 'missing cell')}" if missing else ""
     return f"Read {counted(x.shape[0], 'sample')} with {counted(x.shape[1], 'feature')}{gaps}."

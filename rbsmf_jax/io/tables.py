@@ -5,6 +5,7 @@ import dataclasses
 import gzip
 import io
 import itertools
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -16,7 +17,8 @@ from rbsmf_jax.io import cells, memory
 from rbsmf_jax.io.layout import Layout, detect, split
 from rbsmf_jax.io.samples import Request, counted, listed, numbered
 
-_BYTES_PER_CELL = 16  # a float64, and its copy when the parser joins its chunks
+_QUOTED = re.compile('"[^"]*"')
+_BYTES_PER_CELL = 24  # a float64, and two copies while pandas joins its chunks and columns
 _EXPANSION = {".gz": 4, "workbook": 30}  # typical size when unpacked, over size on disk
 _NO_NUMBER = {case(cell) for cell in cells.NO_NUMBER for case in (str.lower, str.upper, str.title)} | {"NaN"}
 
@@ -54,13 +56,14 @@ def read_text(path: Path, request: Request) -> Table:
 
 
 def read_workbook(path: Path, request: Request) -> Table:
-    """A workbook's first visible sheet with content. It is parsed as text, so that the same rules apply."""
+    """A workbook's largest visible sheet. It is parsed as text, so that the same rules apply."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     memory.require(path.stat().st_size * _EXPANSION["workbook"])
     with CalamineWorkbook.from_path(path) as book:
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheet = next((sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height), None)
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width, default=None)
     if sheet is None or sheet.start is None:
         raise ValueError("The workbook is empty.")
     text = io.StringIO()
@@ -71,7 +74,7 @@ def read_workbook(path: Path, request: Request) -> Table:
     text.seek(0)
     table = _parse(text, size, request, separator="\t")
     if len(names) > 1:
-        table.notes.insert(0, f"Read only the sheet {sheet.name!r}, of {listed(names)}.")
+        table.notes.insert(0, f"Read only {sheet.name!r}, the largest of the sheets {listed(names)}.")
     return table
 
 
@@ -86,7 +89,7 @@ def _parse(file: Iterator[str], size: int, request: Request, separator: str | No
     layout = detect(head, separator)
     memory.require(size / length * len(head) * layout.width * _BYTES_PER_CELL)
     names = _distinct(layout.header) if layout.header else list(numbered(layout.width))
-    text = {0} & layout.text
+    text = layout.text & {0}
     if not request.transpose:
         wanted = {name.strip().casefold() for name in request.as_text}
         asked = (at for at, name in enumerate(names) if name.casefold() in wanted or cells.role(name) == "id")
@@ -167,10 +170,10 @@ class _Rows(io.TextIOBase):
         odd_ends = (separator + "\n", separator, " \n", *([last + "\n"] if last else ()))
         for line in source:
             number += 1
-            *quoted, rest = line.split('"')
-            plain = "q".join([*quoted[::2], rest])  # each quoted stretch becomes one letter
+            plain = _QUOTED.sub("q", line) if '"' in line else line
             count = len(plain.split()) if separator == " " else plain.count(separator) + 1
-            if count == width and len(quoted) % 2 == 0 and not line.endswith(odd_ends) and not line.isspace():
+            regular = count == width and '"' not in plain and not line.endswith(odd_ends)
+            if regular and self.lines and not line.isspace():
                 self.lines.append(number)
                 yield line
                 continue
@@ -179,7 +182,8 @@ class _Rows(io.TextIOBase):
                 runaway = taken > 1 and any("\n" in c and c.count(separator) >= width - 1 for c in row)
                 if runaway:
                     raise ValueError(f"Line {number} has an unclosed quote. Close or remove it.")
-                if _is_remark(row, width):
+                ruled = not self.lines and width > 1 and not "".join(row).strip("-–—=:")  # under the header
+                if _is_remark(row, width) or (ruled and layout.header):
                     self.remarks.append(number)
                 elif len(row) < width or any(row[width:]):
                     raise ValueError(

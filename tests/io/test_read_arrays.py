@@ -56,6 +56,7 @@ def test_sparse_formats_stay_sparse(tmp_path):
     [
         {"fea": X, "gnd": Y[:, None]},
         {"X": X.T, "Y": Y},
+        {"Train": X.T, "trainlabels": Y},
         {"X": X.T, "Y": np.eye(3)[Y - 1]},
         {"X": X.reshape(6, 2, 2).transpose(1, 2, 0), "labels": np.array(LABELS, dtype=object)},
     ],

@@ -57,6 +57,7 @@ VARIANTS = {
     "padded titles": "Results,,,\nYear,2024,,\n,,,\n" + CLEAN,
     "title with commas": "Results, Turin, Italy\n" + CLEAN,
     "comments": "# made by hand\n" + CLEAN.replace("\ns5", "\n# new batch\ns5"),
+    "rule under the header": "id,a,b,c\n,-,-,---\n" + ROWS,
     "footnote": CLEAN + "\nSource: the lab,,,\n",
     "totals": CLEAN + "Total,1,2,3\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
@@ -94,6 +95,15 @@ def test_one_column(parse, top):
 
 def test_one_sample(parse):
     assert parse("id,a,b\ns1,1,2\n").x.to_dict("list") == {"a": [1], "b": [2]}
+
+
+def test_a_cover_sheet_is_passed_over(tmp_path):
+    with pd.ExcelWriter(tmp_path / "x.xlsx") as book:
+        pd.DataFrame({"About": ["Measured in spring"]}).to_excel(book, sheet_name="Cover")
+        pd.DataFrame(VALUES).to_excel(book, sheet_name="Data")
+    samples = read(tmp_path / "x.xlsx")
+    np.testing.assert_allclose(samples.x, VALUES, rtol=1e-14)
+    assert told(samples, "only 'Data'", "Cover")
 
 
 def test_gzip_and_savetxt(tmp_path):
