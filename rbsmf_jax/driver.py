@@ -1,0 +1,93 @@
+"""The one loop that runs every model, and its scan twin for histories and gradients."""
+
+import enum
+from types import ModuleType
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from rbsmf_jax.problem import Problem
+from rbsmf_jax.pytree import record
+
+Model = ModuleType
+"""A module with `Params` (which has `tol` and `max_steps`), `State`, `init`, `step`, `objective`,
+`residual` and `labels`."""
+
+
+class Status(enum.IntEnum):
+    """How a fit ended. Nothing raises inside `jit`."""
+
+    CONVERGED = 0
+    OUT_OF_STEPS = 1
+    NOT_FINITE = 2
+
+
+@record
+class Result:
+    """The end of a fit."""
+
+    state: Any
+    labels: jax.Array
+    objective: jax.Array
+    steps: jax.Array
+    status: jax.Array
+    """A `Status`."""
+
+
+@record
+class _Progress:
+    state: Any
+    residual: jax.Array
+    steps: jax.Array
+
+
+def _begin(model: Model, key: jax.Array, problem: Problem, params: Any) -> _Progress:
+    return _Progress(model.init(key, problem, params), jnp.array(jnp.inf, problem.x.dtype), jnp.int32(0))
+
+
+def _running(progress: _Progress, params: Any) -> jax.Array:
+    return (progress.residual >= params.tol) & (progress.steps < params.max_steps)  # NaN stops too
+
+
+def _advance(model: Model, progress: _Progress, problem: Problem, params: Any) -> _Progress:
+    state = model.step(progress.state, problem, params)
+    return _Progress(state, model.residual(state, problem, params), progress.steps + 1)
+
+
+def _end(model: Model, progress: _Progress, problem: Problem, params: Any) -> Result:
+    objective = model.objective(progress.state, problem, params)
+    status = jnp.where(progress.residual < params.tol, Status.CONVERGED, Status.OUT_OF_STEPS)
+    status = jnp.where(jnp.isfinite(objective) & ~jnp.isnan(progress.residual), status, Status.NOT_FINITE)
+    return Result(progress.state, model.labels(progress.state), objective, progress.steps, status)
+
+
+@jax.jit(static_argnums=0)
+def solve(model: Model, key: jax.Array, problem: Problem, params: Any) -> Result:
+    """Steps `model` until its residual is below `params.tol`, for at most `params.max_steps` steps."""
+    progress = lax.while_loop(
+        lambda progress: _running(progress, params),
+        lambda progress: _advance(model, progress, problem, params),
+        _begin(model, key, problem, params),
+    )
+    return _end(model, progress, problem, params)
+
+
+@jax.jit(static_argnums=0)
+def solve_scan(model: Model, key: jax.Array, problem: Problem, params: Any) -> tuple[Result, jax.Array]:
+    """`solve` with a reverse derivative, and the objective at the start and after each of `max_steps` steps.
+
+    A finished fit stands still, so its history ends flat.
+    """
+
+    def one_step(progress: _Progress, _: None) -> tuple[_Progress, jax.Array]:
+        objective = model.objective(progress.state, problem, params)
+        running = _running(progress, params)
+        return lax.cond(
+            running, lambda p: _advance(model, p, problem, params), lambda p: p, progress
+        ), objective
+
+    progress, history = lax.scan(one_step, _begin(model, key, problem, params), length=params.max_steps)
+    result = _end(model, progress, problem, params)
+    return result, jnp.append(history, result.objective)

@@ -1,0 +1,97 @@
+"""Projections onto the bi-stochastic graphs: S ≥ 0, S = Sᵀ, S1 = 1, diag(S) = 0 (eq. 51)."""
+
+import dataclasses
+from typing import Protocol
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from rbsmf_jax.graphs.layouts import Dense, Graph
+from rbsmf_jax.loops import repeat
+from rbsmf_jax.pytree import record
+
+
+@record
+class Learned:
+    """A graph S with what its Laplacian and its next update need."""
+
+    graph: Graph
+    degrees: jax.Array
+    """The diagonal of L = diag(degrees) − S."""
+    shifts: jax.Array
+    """u, the multipliers of S1 = 1, from which the next projection starts."""
+
+    def laplacian(self, v: jax.Array) -> jax.Array:
+        """LV."""
+        return self.degrees[:, None] * v - self.graph.multiply(v)
+
+
+class Projection(Protocol):
+    """A graph update: any hashable callable that turns the target T and the last shifts into S."""
+
+    def __call__(self, target: Graph, shifts: jax.Array) -> Learned: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class Nearest:
+    """Von Neumann's alternation with Dykstra's correction, which finds the nearest bi-stochastic graph.
+
+    That graph is S_ij = max(T_ij − u_i − u_j, 0) for one vector u, and the corrected alternation is gradient
+    ascent on u. Each row's step is divided by its count of active entries, and a row with none drops u_i
+    until it has one.
+
+    >>> star = Dense(jnp.zeros((4, 4)).at[0, 1:].set(1).at[1:, 0].set(1))
+    >>> Nearest(tol=1e-6)(star, jnp.zeros(4)).graph.row_sums().round(4).tolist()
+    [1.0, 1.0, 1.0, 1.0]
+    """
+
+    rounds: int = 50
+    """The most rounds."""
+    tol: float = 1e-2
+    """The largest error in a row sum at which the rounds stop."""
+
+    def __call__(self, target: Graph, shifts: jax.Array) -> Learned:
+        open_pairs = jnp.where(target.off_diagonal(), target.weights, -jnp.inf)
+
+        def slack(u: jax.Array) -> jax.Array:
+            left, right = target.ends(u)
+            return open_pairs - (left + right)
+
+        def ascend(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+            u, _ = carry
+            s = slack(u)
+            excess = target.with_weights(jnp.maximum(s, 0)).row_sums() - 1
+            count = target.with_weights((s > 0).astype(u.dtype)).row_sums()
+            drop = jnp.minimum(target.with_weights(s).row_maxima(), 0)
+            return u + drop + excess / (2 * jnp.maximum(count, 1)), jnp.abs(excess).max()
+
+        first = (shifts, jnp.array(jnp.inf, shifts.dtype))
+        shifts, _ = repeat(ascend, first, until=lambda carry: carry[1] < self.tol, at_most=self.rounds)
+        graph = target.with_weights(jnp.maximum(slack(shifts), 0))
+        # Shrinking the rows that are still too heavy keeps L bounded, and diag(S1) keeps it semidefinite.
+        graph = graph.scaled(lax.rsqrt(jnp.maximum(graph.row_sums(), 1)))
+        return Learned(graph, graph.row_sums(), shifts)
+
+
+@dataclasses.dataclass(frozen=True)
+class Plain:
+    """The paper's alternation of eqs. 54 and 55, with its L = I − S. Dense layout only.
+
+    It tends, slowly, to a bi-stochastic graph that is not the nearest one.
+    """
+
+    rounds: int = 50
+
+    def __call__(self, target: Graph, shifts: jax.Array) -> Learned:
+        if not isinstance(target, Dense):
+            raise TypeError("the plain projection fills every pair, so it needs the dense layout")
+        n = len(shifts)
+
+        def alternate(_: jax.Array, t: jax.Array) -> jax.Array:
+            rows = t.sum(axis=1)
+            u = rows / n - (n + rows.sum()) / (2 * n * n)
+            return jnp.where(target.off_diagonal(), jnp.maximum(t - (u[:, None] + u), 0), 0)
+
+        graph = Dense(lax.fori_loop(0, self.rounds, alternate, target.weights))
+        return Learned(graph, jnp.ones_like(shifts), shifts)

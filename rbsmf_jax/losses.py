@@ -1,0 +1,86 @@
+"""Losses of a sample's residual norm r ≥ 0: a value, a weight function and a proximal step."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from rbsmf_jax.linalg import root
+
+
+@dataclasses.dataclass(frozen=True)
+class Loss:
+    """An increasing function Φ(r). A subclass needs only `value`; the rest follows by autodiff.
+
+    >>> class Cauchy(Loss):
+    ...     def value(self, r):
+    ...         return jnp.log1p(r**2) / 2
+    >>> Cauchy().weight(jnp.array([1.0])).tolist()
+    [0.5]
+    """
+
+    def value(self, r: jax.Array) -> jax.Array:
+        """Φ(r), entry by entry."""
+        raise NotImplementedError
+
+    def weight(self, r: jax.Array) -> jax.Array:
+        """Φ′(r) / r for r > 0 (eq. 4)."""
+        return jax.grad(lambda r: self.value(r).sum())(r) / r
+
+    def prox(self, b: jax.Array, lam: jax.Array) -> jax.Array:
+        """The a in [0, b] that minimises λΦ(a) + ½(a − b)², by reweighting from a = b (Algorithm 1)."""
+        floor = jnp.finfo(b.dtype).eps ** 2
+        a = lax.fori_loop(0, 100, lambda _, a: b / (1 + lam * self.weight(jnp.maximum(a, floor))), b)
+        return self._or_zero(a, b, lam)
+
+    def _or_zero(self, a: jax.Array, b: jax.Array, lam: jax.Array) -> jax.Array:
+        """A concave loss has a second local minimum at zero: keeps the better of the two."""
+        rise = lam * (self.value(a) - self.value(jnp.zeros_like(a)))
+        return jnp.where(rise < a * (b - a / 2), a, 0)
+
+
+class L2(Loss):
+    """r² / 2 (eq. 15)."""
+
+    def value(self, r: jax.Array) -> jax.Array:
+        return r**2 / 2
+
+    def prox(self, b: jax.Array, lam: jax.Array) -> jax.Array:
+        return b / (1 + lam)
+
+
+class L21(Loss):
+    """r, whose sum over the samples is the ℓ2,1 norm (eq. 16)."""
+
+    def value(self, r: jax.Array) -> jax.Array:
+        return r
+
+    def prox(self, b: jax.Array, lam: jax.Array) -> jax.Array:
+        return jnp.maximum(b - lam, 0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Hx(Loss):
+    """c · log(1 + r / c) (eq. 14)."""
+
+    c: float = 1.0
+    """The residual at which a sample's influence has halved."""
+
+    def value(self, r: jax.Array) -> jax.Array:
+        return self.c * jnp.log1p(r / self.c)
+
+    def prox(self, b: jax.Array, lam: jax.Array) -> jax.Array:
+        """The larger root of eq. 43 where it beats zero. Theorem 1's test, λ < b, holds only for λ ≤ c."""
+        a = (b - self.c + root((b + self.c) ** 2 - 4 * lam * self.c)) / 2
+        return self._or_zero(jnp.maximum(a, 0), b, lam)
+
+
+def sample_weights(loss: Loss, r: jax.Array) -> jax.Array:
+    """The weights of eqs. 13 and 26, floored so that a perfectly fitted sample does not take them all.
+
+    The floor is a thousandth of the residuals' geometric mean, which an outlier barely moves.
+    """
+    least = jnp.finfo(r.dtype).eps * r.max() + jnp.finfo(r.dtype).tiny ** 0.25
+    typical = jnp.exp(jnp.log(r + least).mean())
+    return loss.weight(jnp.maximum(r, 1e-3 * typical))

@@ -1,0 +1,65 @@
+"""Many fits of one problem in one compiled call, on every device."""
+
+import dataclasses
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.sharding import AxisType, PartitionSpec
+
+from rbsmf_jax.driver import Model, Result, solve
+from rbsmf_jax.problem import Problem
+from rbsmf_jax.pytree import cast
+
+
+def grid(params: Any, axes: Mapping[str, Sequence[float]], seeds: Sequence[int]) -> tuple[jax.Array, Any]:
+    """One key and one `Params` entry per lane, for every combination of `axes`; seeds vary fastest.
+
+    >>> from rbsmf_jax.models import rbsmf
+    >>> keys, lanes = grid(rbsmf.Params(), {"alpha": (1.0, 10.0)}, seeds=range(2))
+    >>> lanes.alpha.tolist()
+    [1.0, 1.0, 10.0, 10.0]
+    """
+    *columns, lane_seeds = zip(*itertools.product(*axes.values(), seeds), strict=True)
+    lanes = jax.tree.map(lambda leaf: jnp.full(len(lane_seeds), leaf, float), params)
+    varied = {name: jnp.array(column, float) for name, column in zip(axes, columns, strict=True)}
+    return jax.vmap(jax.random.key)(jnp.array(lane_seeds)), dataclasses.replace(lanes, **varied)
+
+
+@jax.jit(static_argnums=0, static_argnames=("batch", "keep_states"))
+def sweep(
+    model: Model, keys: jax.Array, problem: Problem, params: Any, *, batch: int = 1, keep_states: bool = False
+) -> Result:
+    """`solve` for each lane: a key, and that entry of every number in `params` (scalars are shared).
+
+    Lanes are dealt in turn to all devices, of all processes. Each device runs `batch` of them at a time under
+    `vmap`, so memory does not grow with their number unless `keep_states` is set. A batch runs until its
+    slowest lane stops: 1 is fastest on a CPU, and a GPU wants dozens. Every process gets every result.
+    """
+    count, devices = len(keys), min(jax.device_count(), len(keys))
+    devices = jax.device_count() if jax.process_count() > 1 else devices
+    batch = min(batch, -(-count // devices))
+    rounds = -(-count // (devices * batch))
+    dealt = jnp.minimum(jnp.arange(rounds * devices * batch), count - 1).reshape(rounds, devices, batch)
+    params = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, count), cast(params, problem.x.dtype))
+    lanes = jax.tree.map(lambda leaf: leaf[dealt], (keys, params))
+
+    def on_device(problem: Problem, lanes: Any) -> Result:
+        def fit(lane: tuple[jax.Array, Any]) -> Result:
+            result = solve(model, lane[0], problem, lane[1])
+            return result if keep_states else dataclasses.replace(result, state=None)
+
+        lanes = jax.tree.map(lambda leaf: leaf.reshape(-1), lanes)
+        results = lax.map(fit, lanes, batch_size=batch if batch > 1 else None)
+        results = jax.tree.map(lambda leaf: leaf.reshape(rounds, batch, *leaf.shape[1:]), results)
+        return lax.all_gather(results, "lanes", axis=1)
+
+    mesh = jax.make_mesh((devices,), ("lanes",), (AxisType.Auto,), devices=jax.devices()[:devices])
+    specs = (PartitionSpec(), PartitionSpec(None, "lanes"))
+    spread = jax.shard_map(on_device, mesh=mesh, in_specs=specs, out_specs=PartitionSpec(), check_vma=False)
+    return jax.tree.map(
+        lambda leaf: leaf.reshape(dealt.size, *leaf.shape[3:])[:count], spread(problem, lanes)
+    )
