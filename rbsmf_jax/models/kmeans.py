@@ -1,0 +1,62 @@
+"""k-means: Lloyd's steps from one greedy k-means++ seeding.
+
+min  ‖X − VUᵀ‖²  over U and one-hot V
+"""
+
+import jax
+import jax.numpy as jnp
+
+from rbsmf_jax import lloyd
+from rbsmf_jax.linalg import matmul
+from rbsmf_jax.problem import Problem
+from rbsmf_jax.pytree import Scalar, record, static
+
+
+@record
+class Params:
+    tol: Scalar = 0.5
+    """A fit ends when fewer samples than this change cluster: by default, none."""
+    max_steps: int = static(300)
+
+
+@record
+class State:
+    centroids: jax.Array
+    """U, m×k: the clusters' means."""
+    indicator: jax.Array
+    """V, n×k and one-hot."""
+    moved: jax.Array
+    """How many samples the last step moved."""
+
+
+def _from_partition(x: jax.Array, partition: jax.Array, k: int, moved: Scalar) -> State:
+    members = jax.nn.one_hot(partition, k, dtype=x.dtype)
+    return State(lloyd.means(x, partition, k).T, members, jnp.asarray(moved, x.dtype))
+
+
+def init(key: jax.Array, problem: Problem, params: Params) -> State:
+    """Starts from `problem.start`, or from the partition around the seeds."""
+    x, k = problem.x, problem.k
+    partition = lloyd.assign(x, lloyd.seed(key, x, k)) if problem.start is None else problem.start
+    return _from_partition(x, partition, k, jnp.inf)
+
+
+def step(state: State, problem: Problem, params: Params) -> State:
+    """Each sample joins its nearest centroid, and each centroid moves to its samples' mean."""
+    partition = lloyd.assign(problem.x, state.centroids.T)
+    return _from_partition(problem.x, partition, problem.k, jnp.sum(partition != labels(state)))
+
+
+def objective(state: State, problem: Problem, params: Params) -> jax.Array:
+    """The sum of squared distances to the centroids."""
+    return jnp.sum((problem.x - matmul(state.indicator, state.centroids.T)) ** 2)
+
+
+def residual(state: State, problem: Problem, params: Params) -> jax.Array:
+    """How many samples the last step moved."""
+    return state.moved
+
+
+def labels(state: State) -> jax.Array:
+    """Each sample's cluster."""
+    return state.indicator.argmax(axis=1)

@@ -1,0 +1,121 @@
+"""SDNMF: NMF with the Sinkhorn distance (Qian, Hong, Cai, He and Li 2016).
+
+    min  Σ_i [⟨T_i, C⟩ + ⟨T_i, log T_i⟩ / λ + γ KL(T_i 1 ‖ y_i) + γ KL(T_iᵀ1 ‖ x_i)] + ½αγ Tr(VᵀLV)
+    over U, V ≥ 0 and transport plans T_i = diag(a_i) K diag(b_i),  with Y = VUᵀ and K = exp(−λC − 1)
+
+C is the ℓ1 distance between pixels over its maximum. Without `Problem.image_shape` features have no order,
+and any two are a distance of 1 apart. a and b are kept as logarithms, because K underflows in float32.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from rbsmf_jax.linalg import matmul
+from rbsmf_jax.models import factors, gnmf
+from rbsmf_jax.models.factors import labels, residual
+from rbsmf_jax.problem import Problem
+from rbsmf_jax.pytree import Scalar, cast, record, static
+
+__all__ = ["Params", "State", "init", "labels", "objective", "residual", "step"]
+
+NON_NEGATIVE = True
+
+HEADROOM = 60.0
+"""The logarithm at which a row's largest scaling enters K, so that exp(−100) of it is still a float32."""
+
+
+@record
+class Params:
+    """The authors' setting, except that they run `rounds=15` with `warm=False`."""
+
+    alpha: Scalar = 10.0
+    """α, the weight of smoothness on the graph."""
+    gamma: Scalar = 10.0
+    """γ, the price of mass that is made or lost instead of moved."""
+    sharpness: Scalar = 100.0
+    """λ, the inverse weight of the plans' entropy."""
+    tol: Scalar = 1e-4
+    """The relative change in the factors that ends a fit."""
+    rounds: int = static(1)
+    """Sinkhorn rounds per step."""
+    warm: bool = static(True)
+    """Whether the rounds go on from the last step's a, or start again from 1."""
+    max_steps: int = static(100)
+
+
+@record
+class State(factors.Factors):
+    potentials: jax.Array
+    """log a, n×m."""
+
+
+def _log(a: jax.Array) -> jax.Array:
+    return jnp.log(jnp.maximum(a, jnp.finfo(a.dtype).tiny))
+
+
+def _log_kernel(logs: jax.Array, shape: tuple[int, int] | None, sharpness: Scalar) -> jax.Array:
+    """log(K exp(row)) for each row. On an image K is one small kernel along each axis."""
+    if shape is None:
+        return jnp.logaddexp(logs, jax.nn.logsumexp(logs, axis=1, keepdims=True) - sharpness) - 1
+    if shape[0] * shape[1] != logs.shape[1]:
+        raise ValueError(f"image_shape {shape} does not fit rows of {logs.shape[1]} values")
+    decay = sharpness / max(sum(shape) - 2, 1)
+    pixels = (jnp.arange(size, dtype=logs.dtype) for size in shape)
+    down, across = (jnp.exp(-decay * jnp.abs(p[:, None] - p)) for p in pixels)
+    shift = lax.stop_gradient(logs.max(axis=1, keepdims=True)) - HEADROOM
+    images = jnp.exp(logs - shift).reshape(-1, *shape)
+    return _log(matmul(down, matmul(images, across)).reshape(logs.shape)) + (shift - 1)
+
+
+def _scale(log_mass: jax.Array, other: jax.Array, problem: Problem, params: Params) -> jax.Array:
+    """Half a Sinkhorn round, in logarithms: (mass / K other)^φ with φ = γλ / (1 + γλ)."""
+    phi = 1 - 1 / (1 + params.gamma * params.sharpness)
+    return phi * (log_mass - _log_kernel(other, problem.image_shape, params.sharpness))
+
+
+def _transport(state: State, problem: Problem, params: Params) -> jax.Array:
+    """log a after this step's rounds."""
+    log_x, log_y = _log(problem.x), _log(matmul(state.indicator, state.centroids.T))
+
+    def one_round(_: jax.Array, log_a: jax.Array) -> jax.Array:
+        return _scale(log_y, _scale(log_x, log_a, problem, params), problem, params)
+
+    first = state.potentials if params.warm else jnp.zeros_like(log_x)
+    return lax.fori_loop(0, params.rounds, one_round, first)
+
+
+def init(key: jax.Array, problem: Problem, params: Params) -> State:
+    """Starts near a k-means partition, with each row of Y as heavy as its sample."""
+    first = factors.start(key, problem)
+    u, v = first.centroids, first.indicator
+    v = v * factors.ratio(problem.x.sum(axis=1), matmul(v, u.sum(axis=0)))[:, None]
+    return State(u, v, first.key, first.change, potentials=jnp.zeros_like(problem.x))
+
+
+def step(state: State, problem: Problem, params: Params) -> State:
+    """Improves the plans, then V ← V ⊙ (RU + αWV) / (11ᵀU + αDV) and U ← U ⊙ RᵀV / 11ᵀV."""
+    u, v, params = state.centroids, state.indicator, cast(params, problem.x.dtype)
+    log_a = _transport(state, problem, params)
+    r = jnp.exp(-log_a / (params.gamma * params.sharpness))  # R = a ⊙ Kb / Y, by a's own equation
+    gain, cost = gnmf.smoothing(problem.require_graph(), v, params.alpha)
+    v = factors.ratio(v * (matmul(r, u) + gain), u.sum(axis=0) + cost)
+    u = factors.ratio(u * matmul(v.T, r).T, v.sum(axis=0))
+    return state.moved_to(u, v, potentials=log_a)
+
+
+def objective(state: State, problem: Problem, params: Params) -> jax.Array:
+    """The objective at the plans of the next step."""
+    x, params = problem.x, cast(params, problem.x.dtype)
+    y = matmul(state.indicator, state.centroids.T)
+    log_b = _scale(_log(x), _transport(state, problem, params), problem, params)
+    log_a = _scale(_log(y), log_b, problem, params)
+
+    def side(mass: jax.Array, own: jax.Array, other: jax.Array) -> jax.Array:
+        log_moved = own + _log_kernel(other, problem.image_shape, params.sharpness)
+        moved = jnp.exp(log_moved)
+        divergence = moved * (log_moved - _log(mass) - 1) + mass
+        return jnp.sum(moved * (own - 0.5) / params.sharpness + params.gamma * divergence)
+
+    roughness = problem.require_graph().roughness(state.indicator).astype(x.dtype)
+    return side(y, log_a, log_b) + side(x, log_b, log_a) + params.alpha * params.gamma / 2 * roughness

@@ -1,0 +1,60 @@
+"""Spectral clustering: k-means on the k lowest eigenvectors of the graph's Laplacian L = D − W.
+
+RCut solves Lv = λv (Hagen and Kahng 1992) and NCut Lv = λDv (Shi and Malik 2000). `init` finds the
+eigenvectors, densely in either layout, and each step is one of Lloyd's.
+"""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from rbsmf_jax.graphs.layouts import check_dense_fits
+from rbsmf_jax.models import kmeans
+from rbsmf_jax.models.kmeans import labels, residual
+from rbsmf_jax.problem import Problem
+from rbsmf_jax.pytree import record, static
+
+__all__ = ["Params", "State", "init", "labels", "objective", "residual", "step"]
+
+
+@record
+class Params(kmeans.Params):
+    normalised: bool = static(True)
+    """NCut if set, else RCut."""
+
+
+@record
+class State(kmeans.State):
+    """The state of k-means in the embedding, where `centroids` is k×k."""
+
+    embedding: jax.Array
+    """The eigenvectors, n×k."""
+
+
+def _embed(problem: Problem, normalised: bool) -> jax.Array:
+    check_dense_fits(len(problem.x))
+    w = problem.require_graph().todense().astype(problem.x.dtype)
+    degrees = w.sum(axis=1)
+    scale = lax.rsqrt(jnp.where(normalised & (degrees > 0), degrees, 1))[:, None]
+    _, vectors = jnp.linalg.eigh(scale * (jnp.diag(degrees) - w) * scale.T, symmetrize_input=False)
+    return scale * vectors[:, : problem.k]
+
+
+def init(key: jax.Array, problem: Problem, params: Params) -> State:
+    """Embeds the graph, and starts k-means there."""
+    embedding = _embed(problem, params.normalised)
+    first = kmeans.init(key, dataclasses.replace(problem, x=embedding), params)
+    return State(**vars(first), embedding=embedding)
+
+
+def step(state: State, problem: Problem, params: Params) -> State:
+    """One of Lloyd's steps in the embedding."""
+    moved = kmeans.step(state, dataclasses.replace(problem, x=state.embedding), params)
+    return State(**vars(moved), embedding=state.embedding)
+
+
+def objective(state: State, problem: Problem, params: Params) -> jax.Array:
+    """The sum of squared distances to the centroids, in the embedding."""
+    return kmeans.objective(state, dataclasses.replace(problem, x=state.embedding), params)
