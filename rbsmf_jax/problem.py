@@ -18,7 +18,8 @@ class Problem:
     graph: Graph | None = None
     """H, for the models that use a graph."""
     start: jax.Array | None = None
-    """A cluster from 0 to k − 1 for each sample, with none empty. Without it, `init` runs k-means."""
+    """A cluster from 0 to k − 1 for each sample, with none empty; or an n×d embedding, whose rows `init`
+    groups by k-means. Without it, `init` runs k-means on `x`."""
     known: jax.Array | None = None
     """Whether each sample's start is a known label, which RBSMF and RMNMF then keep."""
     image_shape: tuple[int, int] | None = static(None)
@@ -26,7 +27,8 @@ class Problem:
 
     def start_labels(self, key: jax.Array) -> jax.Array:
         """The given start, or one k-means run."""
-        return lloyd.kmeans(key, self.x, self.k) if self.start is None else self.start
+        start = self.x if self.start is None else self.start
+        return start if start.ndim == 1 else lloyd.kmeans(key, start, self.k)
 
     def require_graph(self) -> Graph:
         """The graph, or an error that says how to give one."""

@@ -95,3 +95,9 @@ class Plain:
 
         graph = Dense(lax.fori_loop(0, self.rounds, alternate, target.weights))
         return Learned(graph, jnp.ones_like(shifts), shifts)
+
+
+@jax.jit
+def polish(graph: Graph) -> Graph:
+    """The nearest bi-stochastic graph, with row sums within 1e-5 of 1."""
+    return Nearest(rounds=20_000, tol=5e-6)(graph, jnp.zeros_like(graph.row_sums())).graph

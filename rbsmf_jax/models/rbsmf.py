@@ -16,8 +16,9 @@
 import jax
 import jax.numpy as jnp
 
-from rbsmf_jax.graphs import Learned, Nearest, Projection
-from rbsmf_jax.linalg import matmul, polar, row_norms
+from rbsmf_jax.graphs import Graph, Learned, Nearest, Projection
+from rbsmf_jax.graphs.bistochastic import polish
+from rbsmf_jax.linalg import matmul, polar, row_norms, squared_distances
 from rbsmf_jax.losses import Hx, Loss, sample_weights
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import Scalar, cast, record, static
@@ -38,10 +39,6 @@ class Params:
     """ρ, the penalties' growth per step."""
     mu: Scalar | None = None
     """μ, one starting penalty for both constraints, as printed. By default each has its own."""
-    a: Scalar = 2.0
-    b: Scalar = 1.5
-    c: Scalar = 1.0
-    d: Scalar = 0.0
     tol: Scalar = 1e-2
     """ε, the bound on `residual` that ends a fit."""
     loss: Loss = static(Hx())
@@ -74,14 +71,21 @@ class State:
     """The largest entry of |Z − V| and of |X − VUᵀ − E|."""
 
 
-def _starting_penalties(centroids: jax.Array, misfit: jax.Array, params: Params) -> jax.Array:
+def _starting_penalties(u: jax.Array, v: jax.Array, misfit: jax.Array, params: Params) -> jax.Array:
+    """μ_E and μ_Z, which the paper omits.
+
+    μ_E follows the loss's curvature at a typical residual. μ_Z must outweigh both pulls on V: the graph's,
+    since α Tr(VᵀLZ) drives V and Z apart while μ_Z < α, and the data's, which grows with σ², a typical
+    cluster's size times half the squared distance to the next.
+    """
     if params.mu is not None:
         return jnp.array([params.mu, params.mu])
-    mu_fit = params.a * jnp.median(sample_weights(params.loss, row_norms(misfit)))
-    middle = jnp.median(jnp.linalg.eigvalsh(matmul(centroids.T, centroids)))
-    return jnp.array(
-        [mu_fit, params.b * params.alpha + params.d + params.c * mu_fit * jnp.maximum(middle, 1)]
-    )
+    mu_fit = 2 * jnp.median(sample_weights(params.loss, row_norms(misfit)))
+    sizes = jnp.maximum(jnp.sum(v > 0, axis=0), 1).astype(v.dtype)
+    means = (u / jnp.sqrt(sizes)).T
+    distances = squared_distances(means - means[0], means - means[0])
+    nearest = jnp.where(jnp.eye(len(sizes), dtype=bool), distances.max(), distances).min(axis=1)
+    return jnp.array([mu_fit, 1.5 * params.alpha + mu_fit * jnp.maximum(jnp.median(sizes * nearest) / 2, 1)])
 
 
 def _update_error(q: jax.Array, mu: jax.Array, loss: Loss) -> jax.Array:
@@ -134,7 +138,7 @@ def init(key: jax.Array, problem: Problem, params: Params) -> State:
         misfit=misfit,
         twin_dual=jnp.zeros_like(v),
         fit_dual=jnp.zeros_like(x),
-        penalties=_starting_penalties(u, misfit, params),
+        penalties=_starting_penalties(u, v, misfit, params),
         growth=jnp.ones((), x.dtype),
         violation=jnp.array(jnp.inf, x.dtype),
     )
@@ -182,3 +186,8 @@ def residual(state: State, problem: Problem, params: Params) -> jax.Array:
 def labels(state: State) -> jax.Array:
     """The largest entry in each row of V."""
     return state.indicator.argmax(axis=1)
+
+
+def learned_graph(state: State) -> Graph:
+    """S with its constraints met to 1e-5. The steps keep its row sums only to their projection's `tol`."""
+    return polish(state.learned.graph)
