@@ -1,0 +1,14 @@
+"""ORL faces at 14×12: the paper's sweep.
+
+python -m experiments.sweep --config=configs/orl.py --workdir=runs/orl
+
+Takes TBD on two cores. Expect ACC TBD, tuned on labels; the paper has 0.7625.
+"""
+
+from ml_collections import ConfigDict
+
+from rbsmf_jax.study import search
+
+
+def get_config() -> ConfigDict:
+    return search.preset("orl")

@@ -1,0 +1,41 @@
+"""The `rbsmf` command."""
+
+import importlib
+import sys
+from collections.abc import Callable, Sequence
+
+COMMANDS = {"sweep": "search a model's parameters on a benchmark set; by default, the paper's ORL sweep"}
+"""Each is a module of `rbsmf_jax.commands` with `main(arguments)`, imported only when it is called."""
+
+
+def guarded(command: Callable[[Sequence[str]], None], arguments: Sequence[str]) -> int:
+    """Runs `command` and returns an exit status. Bad input and an interruption print one line."""
+    try:
+        command(arguments)
+    except (ValueError, OSError) as error:
+        print("error:", " ".join(str(error).split()), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    if not arguments or arguments[0] in ("-h", "--help"):
+        print("usage: rbsmf COMMAND [--help]\n")
+        for name, purpose in COMMANDS.items():
+            print(f"  {name:9}{purpose}")
+    elif arguments[0] in COMMANDS:
+        importlib.import_module(f"rbsmf_jax.commands.{arguments[0]}").main(arguments[1:])
+    else:
+        raise ValueError(f"There is no command {arguments[0]!r}. Choose from {', '.join(COMMANDS)}.")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """The installed command."""
+    return guarded(_dispatch, sys.argv[1:] if arguments is None else arguments)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,84 @@
+"""A config: an experiment's preset, changed by a file and then by `--config.field=value`."""
+
+import ast
+import difflib
+import runpy
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+
+def check_name(kind: str, name: str, known: Collection[str]) -> None:
+    """Refuses a name that is not known, and suggests the nearest."""
+    if name not in known:
+        close = difflib.get_close_matches(str(name), known, n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known) or 'nothing'}."
+        raise ValueError(f"There is no {kind} {name!r}. {hint}")
+
+
+def like(example: Any, value: Any, name: str) -> Any:
+    """`value` as the type of `example`. A single value makes a tuple of one, and None accepts anything."""
+    if example is None:
+        return value
+    if isinstance(example, tuple):
+        values = tuple(value) if isinstance(value, tuple | list | range) else (value,)
+        if example and not values:
+            raise ValueError(f"{name} needs at least one value.")
+        return tuple(dict.fromkeys(like(example[0], v, name) for v in values)) if example else values
+    if isinstance(example, float) and isinstance(value, int | float) and not isinstance(value, bool):
+        return float(value)
+    if type(value) is not type(example):
+        raise ValueError(f"{name} takes a value like {example!r}, not {value!r}.")
+    return value
+
+
+def _parse(text: str) -> Any:
+    """A Python literal, in which words need no quotes."""
+    try:
+        return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false", "none") else text)
+    except (ValueError, SyntaxError):
+        if "," in text:
+            return tuple(_parse(word.strip()) for word in text.strip("()[]").split(",") if word.strip())
+        return text
+
+
+def _merge(config: dict[str, Any], changes: Mapping[str, Any], preset: Mapping[str, Any], path: str) -> None:
+    """Changes `config` in place. A section that is empty in the preset takes any field."""
+    for name, value in changes.items():
+        if preset:
+            check_name(f"field of {path} named", name, preset)
+        example = preset.get(name)
+        if not isinstance(example, dict):
+            config[name] = like(example, value, f"{path}.{name}")
+        elif isinstance(value, Mapping):
+            _merge(config[name], value, example, f"{path}.{name}")
+        else:
+            raise ValueError(f"{path}.{name} is a section: set one field, as --{path}.{name}.FIELD=VALUE.")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        check_name("config file", str(path), [str(file) for file in sorted(path.parent.glob("*.py"))])
+    try:
+        return ConfigDict(runpy.run_path(str(path))["get_config"]()).to_dict()
+    except Exception as error:  # the file is the user's own code
+        raise ValueError(f"{path} must define get_config(), which returns a ConfigDict: {error!r}") from error
+
+
+def resolve(preset: ConfigDict, file: str | None, overrides: Mapping[str, str]) -> ConfigDict:
+    """The preset after the file's `get_config()` and the overrides, whose keys are dotted paths.
+
+    >>> resolve(ConfigDict({"seeds": 10, "sets": ("orl",)}), None, {"sets": "yale,vote"}).sets
+    ('yale', 'vote')
+    """
+    config, examples = preset.to_dict(), preset.to_dict()
+    if file:
+        _merge(config, _read(Path(file)), examples, "config")
+    for path, text in overrides.items():
+        change = _parse(text)
+        for name in reversed(path.split(".")):
+            change = {name: change}
+        _merge(config, change, examples, "config")
+    return ConfigDict(config)

@@ -1,0 +1,67 @@
+"""The command line that every experiment shares. Only this module changes JAX's settings."""
+
+import os
+import textwrap
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import jax
+from absl import flags
+from ml_collections import ConfigDict
+
+from rbsmf_jax.study import processes
+from rbsmf_jax.study.config import resolve
+
+Experiment = Callable[[ConfigDict, Path | None], object]
+
+
+def _define_flags(workdir: str | None) -> flags.FlagValues:
+    values = flags.FlagValues()
+    flags.DEFINE_string("config", None, "A Python file whose get_config() changes the fields below.", values)
+    flags.DEFINE_string("workdir", workdir, "The run folder. The same command resumes it.", values)
+    flags.DEFINE_string("coordinator", None, "HOST:PORT of process 0, to run on several processes.", values)
+    flags.DEFINE_integer("processes", 1, "How many processes there are.", 1, flag_values=values)
+    flags.DEFINE_integer("process_id", 0, "Which of them this is, from 0.", 0, flag_values=values)
+    return values
+
+
+def _parse_flags(values: flags.FlagValues, arguments: Sequence[str]) -> dict[str, str]:
+    """Fills `values`, and returns the overrides of config fields."""
+    paths = {word.split("=")[0].removeprefix("--") for word in arguments if word.startswith("--config.")}
+    for path in paths:
+        flags.DEFINE_string(path, None, "A config field.", values)
+    try:
+        _, *unused = values(["", *arguments])
+    except flags.Error as error:
+        raise ValueError(f"{error}. --help lists the options.") from error
+    if unused:
+        raise ValueError(f"{unused[0]!r} is not an option. A config file is given as --config=FILE.")
+    return {path.removeprefix("config."): values[path].value for path in sorted(paths)}
+
+
+def _use_every_core() -> None:
+    """`vmap` stays on one core, so each core becomes a device, unless JAX_NUM_CPU_DEVICES says otherwise."""
+    if jax.config.values["jax_num_cpu_devices"] < 0:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        jax.config.update("jax_num_cpu_devices", cores or 1)
+
+
+def start(
+    arguments: Sequence[str],
+    experiment: Experiment,
+    preset: ConfigDict,
+    usage: str | None,
+    workdir: str | None = None,
+) -> None:
+    """Parses the command line and runs `experiment` on its config and run folder."""
+    values = _define_flags(workdir)
+    if {"-h", "--help"} & set(arguments):
+        options = "\n".join(f"  --{name:13}{values[name].help}" for name in values)
+        fields = textwrap.indent(str(preset), "  ")
+        print(f"{usage}\nOptions:\n{options}\n\nFields, each set as --config.FIELD=VALUE:\n{fields}")
+        return
+    overrides = _parse_flags(values, arguments)
+    config = resolve(preset, values.config, overrides)
+    _use_every_core()
+    with processes.joined(values.coordinator, values.processes, values.process_id):
+        experiment(config, Path(values.workdir).expanduser() if values.workdir else None)

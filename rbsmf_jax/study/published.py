@@ -1,0 +1,31 @@
+"""The figures that the papers report, to print beside ours.
+
+published.csv transcribes Tables 5–7 (`compare`) and Table 3 (`noise`, by block size) of the RBSMF paper, and
+the table of the DMR-NMF slides (`dmr`, by number of classes).
+"""
+
+import csv
+import functools
+from pathlib import Path
+
+from rbsmf_jax.study.lanes import SCORES
+
+
+@functools.cache
+def _rows() -> dict[tuple[str, ...], dict[str, float]]:
+    with Path(__file__).with_suffix(".csv").open(encoding="utf-8") as file:
+        return {
+            (row["table"], row["data"], row["setting"], row["method"]): {
+                score: float(row[score]) for score in SCORES if row[score]
+            }
+            for row in csv.DictReader(file)
+        }
+
+
+def scores(table: str, data: str, method: str, setting: object = "") -> dict[str, float]:
+    """The published scores of one cell, or none.
+
+    >>> scores("compare", "orl", "RBSMF")["acc"]
+    0.7625
+    """
+    return _rows().get((table, data, str(setting), method), {})
