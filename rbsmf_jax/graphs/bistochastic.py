@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from rbsmf_jax.graphs.layouts import Dense, Graph
-from rbsmf_jax.loops import repeat
+from rbsmf_jax.loops import repeat, when
 from rbsmf_jax.pytree import record
 
 
@@ -58,20 +58,28 @@ class Nearest:
             left, right = target.ends(u)
             return open_pairs - (left + right)
 
-        def ascend(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-            u, _ = carry
-            s = slack(u)
-            excess = target.with_weights(jnp.maximum(s, 0)).row_sums() - 1
-            count = target.with_weights((s > 0).astype(u.dtype)).row_sums()
-            drop = jnp.minimum(target.with_weights(s).row_maxima(), 0)
-            return u + drop + excess / (2 * jnp.maximum(count, 1)), jnp.abs(excess).max()
+        def clipped(u: jax.Array) -> Learned:
+            graph = target.with_weights(lax.optimization_barrier(jnp.maximum(slack(u), 0)))
+            return Learned(graph, graph.row_sums(), u)
 
-        first = (shifts, jnp.array(jnp.inf, shifts.dtype))
-        shifts, _ = repeat(ascend, first, until=lambda carry: carry[1] < self.tol, at_most=self.rounds)
-        graph = target.with_weights(jnp.maximum(slack(shifts), 0))
-        # Shrinking the rows that are still too heavy keeps L bounded, and diag(S1) keeps it semidefinite.
-        graph = graph.scaled(lax.rsqrt(jnp.maximum(graph.row_sums(), 1)))
-        return Learned(graph, graph.row_sums(), shifts)
+        def ascend(s: Learned) -> Learned:
+            counts = target.with_weights((s.graph.weights > 0).astype(shifts.dtype)).row_sums()
+            drop = when(
+                counts.min() == 0,
+                lambda _: jnp.minimum(target.with_weights(slack(s.shifts)).row_maxima(), 0),
+                jnp.zeros_like(counts),
+            )
+            return clipped(s.shifts + drop + (s.degrees - 1) / (2 * jnp.maximum(counts, 1)))
+
+        def shrink(s: Learned) -> Learned:
+            graph = s.graph.scaled(lax.rsqrt(jnp.maximum(s.degrees, 1)))
+            return Learned(graph, graph.row_sums(), s.shifts)
+
+        def met(s: Learned) -> jax.Array:
+            return jnp.abs(s.degrees - 1).max() < self.tol
+
+        s = repeat(ascend, clipped(shifts), until=met, at_most=self.rounds)
+        return when(~met(s), shrink, s)  # where the rounds ran out, this keeps L bounded
 
 
 @dataclasses.dataclass(frozen=True)
