@@ -65,16 +65,31 @@ def start(key: jax.Array, problem: Problem) -> Factors:
 
 
 def update_indicator(
-    x: jax.Array, u: jax.Array, v: jax.Array, gain: jax.Array | float = 0, cost: jax.Array | float = 0
+    x: jax.Array,
+    u: jax.Array,
+    v: jax.Array,
+    gain: jax.Array | float = 0,
+    cost: jax.Array | float = 0,
+    times: int = 1,
 ) -> jax.Array:
     """V ⊙ (XU + gain) / (VUᵀU + cost), where cost − gain is half the regulariser's gradient."""
-    return ratio(v * (matmul(x, u) + gain), matmul(v, matmul(u.T, u)) + cost)
+    return _multiply(v, matmul(x, u) + gain, matmul(u.T, u), cost, times)
 
 
-def update_centroids(x: jax.Array, u: jax.Array, v: jax.Array, weights: jax.Array | None = None) -> jax.Array:
+def update_centroids(
+    x: jax.Array, u: jax.Array, v: jax.Array, weights: jax.Array | None = None, times: int = 1
+) -> jax.Array:
     """U ⊙ XᵀWV / UVᵀWV, with the samples' weights on the diagonal of W."""
     weighted = v if weights is None else weights[:, None] * v
-    return ratio(u * matmul(weighted.T, x).T, matmul(u, matmul(weighted.T, v)))
+    return _multiply(u, matmul(weighted.T, x).T, matmul(weighted.T, v), 0, times)
+
+
+def _multiply(
+    a: jax.Array, gain: jax.Array, gram: jax.Array, cost: jax.Array | float, times: int
+) -> jax.Array:
+    for _ in range(times):
+        a = ratio(a * gain, matmul(a, gram) + cost)
+    return a
 
 
 def residual(state: Factors, problem: Problem, params: Any) -> jax.Array:

@@ -24,8 +24,8 @@ class Params:
 
     alpha: Scalar = 100.0
     """α, the weight of smoothness on the graph."""
-    tol: Scalar = 1e-3
-    """The relative change in the factors that ends a fit."""
+    tol: Scalar = 0.0
+    """The relative change in the factors that ends a fit. Zero runs every step, as the authors do."""
     max_steps: int = static(100)
 
 

@@ -22,11 +22,13 @@ NON_NEGATIVE = True
 
 @record
 class Params:
-    tol: Scalar = 1e-3
+    tol: Scalar = 2e-3
     """The relative change in the factors that ends a fit."""
     loss: Loss = static(L2())
     """Φ. The objective never rises if Φ(√s) is concave in s, as it is for L2, L21 and Hx."""
-    max_steps: int = static(500)
+    inner_steps: int = static(4)
+    """Updates of each factor per pass over X (Gillis and Glineur 2012). The paper has 1."""
+    max_steps: int = static(1000)
 
 
 def weights(state: State, problem: Problem, params: Params) -> jax.Array:
@@ -42,9 +44,9 @@ def init(key: jax.Array, problem: Problem, params: Params) -> State:
 def step(state: State, problem: Problem, params: Params) -> State:
     """Updates V, where a sample's weight cancels (eq. 25), and then U (eq. 24)."""
     x, u = problem.x, state.centroids
-    v = factors.update_indicator(x, u, state.indicator)
+    v = factors.update_indicator(x, u, state.indicator, times=params.inner_steps)
     w = None if params.loss == L2() else weights(state.moved_to(u, v), problem, params)
-    return state.moved_to(factors.update_centroids(x, u, v, w), v)
+    return state.moved_to(factors.update_centroids(x, u, v, w, times=params.inner_steps), v)
 
 
 def objective(state: State, problem: Problem, params: Params) -> jax.Array:

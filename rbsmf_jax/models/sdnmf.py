@@ -7,6 +7,8 @@ C is the ℓ1 distance between pixels over its maximum. Without `Problem.image_s
 and any two are a distance of 1 apart. a and b are kept as logarithms, because K underflows in float32.
 """
 
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -35,8 +37,8 @@ class Params:
     """γ, the price of mass that is made or lost instead of moved."""
     sharpness: Scalar = 100.0
     """λ, the inverse weight of the plans' entropy."""
-    tol: Scalar = 1e-4
-    """The relative change in the factors that ends a fit."""
+    tol: Scalar = 0.0
+    """The relative change in the factors and the plans that ends a fit. Zero runs every step."""
     rounds: int = static(1)
     """Sinkhorn rounds per step."""
     warm: bool = static(True)
@@ -86,10 +88,10 @@ def _transport(state: State, problem: Problem, params: Params) -> jax.Array:
 
 
 def init(key: jax.Array, problem: Problem, params: Params) -> State:
-    """Starts near a k-means partition, with each row of Y as heavy as its sample."""
+    """Starts near a k-means partition. U's columns sum to 1, and each row of V to its sample's mass."""
     first = factors.start(key, problem)
-    u, v = first.centroids, first.indicator
-    v = v * factors.ratio(problem.x.sum(axis=1), matmul(v, u.sum(axis=0)))[:, None]
+    u = factors.ratio(first.centroids, first.centroids.sum(axis=0))
+    v = first.indicator * factors.ratio(problem.x.sum(axis=1), first.indicator.sum(axis=1))[:, None]
     return State(u, v, first.key, first.change, potentials=jnp.zeros_like(problem.x))
 
 
@@ -101,7 +103,9 @@ def step(state: State, problem: Problem, params: Params) -> State:
     gain, cost = gnmf.smoothing(problem.require_graph(), v, params.alpha)
     v = factors.ratio(v * (matmul(r, u) + gain), u.sum(axis=0) + cost)
     u = factors.ratio(u * matmul(v.T, r).T, v.sum(axis=0))
-    return state.moved_to(u, v, potentials=log_a)
+    moved = state.moved_to(u, v, potentials=log_a)
+    drift = jnp.abs(log_a - state.potentials).mean()  # the factors can stand still while the plans move
+    return dataclasses.replace(moved, change=jnp.maximum(moved.change, drift))
 
 
 def objective(state: State, problem: Problem, params: Params) -> jax.Array:

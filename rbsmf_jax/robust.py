@@ -1,0 +1,112 @@
+"""Robust linear regression and robust PCA with any loss, by iterative reweighting (Algorithm 1).
+
+Each step solves a weighted least-squares problem, and then weights each sample by Φ′(r) / r of its residual.
+The objective Σ Φ(r_i) never rises if Φ(√s) is concave in s, as it is for L2, L21 and Hx.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.typing import ArrayLike
+
+from rbsmf_jax.linalg import matmul, row_norms
+from rbsmf_jax.loops import repeat
+from rbsmf_jax.losses import Hx, Loss, sample_weights
+from rbsmf_jax.pytree import record
+
+DEFAULT_LOSS = Hx()
+
+
+@record
+class Fit:
+    """An affine fit, and how each sample agrees with it."""
+
+    coefficients: jax.Array
+    """Regression: the slopes, one row per feature. PCA: the orthonormal axes, m×k, the strongest first."""
+    offset: jax.Array
+    """Regression: the intercept. PCA: the centre."""
+    residuals: jax.Array
+    """Each sample's distance from the fit."""
+    weights: jax.Array
+    """Each sample's weight, of which an outlier has little. They sum to 1."""
+    converged: jax.Array
+    """Whether the last step moved less than `tol` of the total weight."""
+
+
+def _reweight(
+    solve: Callable[[jax.Array], tuple[jax.Array, jax.Array, jax.Array]],
+    x: jax.Array,
+    loss: Loss,
+    tol: float,
+    max_steps: int,
+) -> Fit:
+    """Algorithm 1 from equal weights. `solve` turns weights into coefficients, offset and residuals."""
+
+    def refit(before: jax.Array) -> Fit:
+        coefficients, offset, residuals = solve(before)
+        weights = sample_weights(loss, residuals)
+        weights = weights / weights.sum()
+        return Fit(coefficients, offset, residuals, weights, jnp.abs(weights - before).sum() < tol)
+
+    first = refit(jnp.full(len(x), 1 / len(x), x.dtype))
+    return repeat(lambda fit: refit(fit.weights), first, until=lambda fit: fit.converged, at_most=max_steps)
+
+
+def _samples(x: ArrayLike) -> jax.Array:
+    x = jnp.asarray(x, jnp.result_type(x, float))
+    if x.ndim != 2 or x.size == 0:
+        raise ValueError(f"x must be a matrix with samples in rows, not of shape {x.shape}")
+    return x
+
+
+@jax.jit(static_argnames=("loss", "max_steps"))
+def regression(
+    x: ArrayLike, y: ArrayLike, loss: Loss = DEFAULT_LOSS, tol: float = 1e-4, max_steps: int = 200
+) -> Fit:
+    """Minimises Σ Φ(‖y_i − x_i B − b‖), for one target per sample or a row of them.
+
+    >>> x = jnp.arange(10.0)[:, None]
+    >>> fit = regression(x, (2 * x[:, 0] + 1).at[3].set(90))
+    >>> round(float(fit.coefficients[0]), 2), int(fit.weights.argmin())
+    (2.0, 3)
+    """
+    x = _samples(x)
+    y = jnp.asarray(y, x.dtype)
+    if y.ndim not in (1, 2) or len(y) != len(x):
+        raise ValueError(
+            f"y must have one value or one row for each of {len(x)} samples, not shape {y.shape}"
+        )
+
+    def solve(weights: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+        x_mean, y_mean, roots = matmul(weights, x), matmul(weights, y), jnp.sqrt(weights)
+        design = roots[:, None] * (x - x_mean)
+        units = lax.stop_gradient(row_norms(design.T))  # so that a column's unit cannot decide the rank
+        units = jnp.where(units > 8 * jnp.finfo(x.dtype).eps * jnp.abs(x_mean), units, jnp.inf)
+        rcond = jnp.finfo(x.dtype).eps * 8 * x.shape[1]
+        slopes = (jnp.linalg.lstsq(design / units, (roots * (y - y_mean).T).T, rcond)[0].T / units).T
+        misfit = y - y_mean - matmul(x - x_mean, slopes)
+        return slopes, y_mean - matmul(x_mean, slopes), row_norms(misfit.reshape(len(x), -1))
+
+    return _reweight(solve, x, loss, tol, max_steps)
+
+
+@jax.jit(static_argnames=("k", "loss", "max_steps"))
+def pca(x: ArrayLike, k: int, loss: Loss = DEFAULT_LOSS, tol: float = 1e-4, max_steps: int = 200) -> Fit:
+    """Minimises Σ Φ(the distance of x_i from an affine subspace of k dimensions).
+
+    The problem is not convex, and the steps start from plain PCA: an outlier that outweighs all other samples
+    together can keep an axis.
+    """
+    x = _samples(x)
+    if not 1 <= k <= min(x.shape):
+        raise ValueError(f"k must be from 1 to {min(x.shape)} for data of shape {x.shape}, not {k}")
+
+    def solve(weights: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+        centre = matmul(weights, x)
+        centred = x - centre
+        axes = jnp.linalg.svd(jnp.sqrt(weights)[:, None] * centred, full_matrices=False)[2][:k].T
+        return axes, centre, row_norms(centred - matmul(matmul(centred, axes), axes.T))
+
+    return _reweight(solve, x, loss, tol, max_steps)
