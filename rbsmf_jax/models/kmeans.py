@@ -37,7 +37,7 @@ def _from_partition(x: jax.Array, partition: jax.Array, k: int, moved: Scalar) -
 def init(key: jax.Array, problem: Problem, params: Params) -> State:
     """Starts from `problem.start`, or from the partition around the seeds."""
     x, k = problem.x, problem.k
-    partition = lloyd.assign(x, lloyd.seed(key, x, k)) if problem.start is None else problem.start
+    partition = lloyd.assign(x, lloyd.seed(key, x, k)) if problem.start is None else problem.start_labels(key)
     return _from_partition(x, partition, k, jnp.inf)
 
 

@@ -10,13 +10,14 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from rbsmf_jax.graphs import Graph
 from rbsmf_jax.graphs.layouts import check_dense_fits
 from rbsmf_jax.models import kmeans
 from rbsmf_jax.models.kmeans import labels, residual
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import record, static
 
-__all__ = ["Params", "State", "init", "labels", "objective", "residual", "step"]
+__all__ = ["Params", "State", "embedding", "init", "labels", "objective", "residual", "step"]
 
 
 @record
@@ -33,20 +34,21 @@ class State(kmeans.State):
     """The eigenvectors, n×k."""
 
 
-def _embed(problem: Problem, normalised: bool) -> jax.Array:
-    check_dense_fits(len(problem.x))
-    w = problem.require_graph().todense().astype(problem.x.dtype)
-    degrees = w.sum(axis=1)
+@jax.jit(static_argnames=("k", "normalised"))
+def embedding(graph: Graph, k: int, normalised: bool = True) -> jax.Array:
+    """The k lowest solutions of Lv = λDv, or of Lv = λv if not `normalised`, as n×k."""
+    degrees = graph.row_sums()
+    check_dense_fits(len(degrees))
     scale = lax.rsqrt(jnp.where(normalised & (degrees > 0), degrees, 1))[:, None]
-    _, vectors = jnp.linalg.eigh(scale * (jnp.diag(degrees) - w) * scale.T, symmetrize_input=False)
-    return scale * vectors[:, : problem.k]
+    laplacian = scale * (jnp.diag(degrees) - graph.todense()) * scale.T
+    return scale * jnp.linalg.eigh(laplacian, symmetrize_input=False)[1][:, :k]
 
 
 def init(key: jax.Array, problem: Problem, params: Params) -> State:
     """Embeds the graph, and starts k-means there."""
-    embedding = _embed(problem, params.normalised)
-    first = kmeans.init(key, dataclasses.replace(problem, x=embedding), params)
-    return State(**vars(first), embedding=embedding)
+    points = embedding(problem.require_graph(), problem.k, params.normalised).astype(problem.x.dtype)
+    first = kmeans.init(key, dataclasses.replace(problem, x=points), params)
+    return State(**vars(first), embedding=points)
 
 
 def step(state: State, problem: Problem, params: Params) -> State:

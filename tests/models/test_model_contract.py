@@ -47,6 +47,12 @@ def test_finds_planted_groups(model):
 
 
 @every_model
+def test_the_start_may_be_an_embedding(model):
+    problem = problem_of(blobs(), start=jnp.asarray(blobs()[:, :2]))
+    assert jax.eval_shape(model.init, KEY, problem, model.Params()).indicator.shape == (90, 3)
+
+
+@every_model
 def test_the_objective_ends_lower_than_it_starts(model):
     problem = problem_of(np.random.default_rng(1).random((90, 8)))
     start = solve(model, KEY, problem, model.Params(tol=float("nan")))  # no residual reaches NaN: no step
