@@ -17,8 +17,11 @@ def _cell(lanes: Sequence[Row]) -> Row:
     for score in SCORES:
         values = [lane[score] for lane in lanes]
         cell |= {score: round(float(np.mean(values)), 6), f"{score}_std": round(float(np.std(values)), 6)}
+    if "start_acc" in lanes[0]:
+        cell["gain_over_start"] = round(
+            float(np.mean([lane["acc"] - lane["start_acc"] for lane in lanes])), 6
+        )
     return cell | {
-        "gain_over_start": round(float(np.mean([lane["acc"] - lane["start_acc"] for lane in lanes])), 6),
         "steps": float(np.mean([lane["steps"] for lane in lanes])),
         "lanes": len(lanes),
         "failed_lanes": sum(lane["status"] not in FINISHED for lane in lanes),

@@ -1,14 +1,17 @@
 """The command line that every experiment shares. Only this module changes JAX's settings."""
 
 import os
+import sys
 import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NoReturn
 
 import jax
 from absl import flags
 from ml_collections import ConfigDict
 
+from rbsmf_jax.cli import guarded
 from rbsmf_jax.study import processes
 from rbsmf_jax.study.config import resolve
 
@@ -36,11 +39,12 @@ def _parse_flags(values: flags.FlagValues, arguments: Sequence[str]) -> dict[str
         raise ValueError(f"{error}. --help lists the options.") from error
     if unused:
         raise ValueError(f"{unused[0]!r} is not an option. A config file is given as --config=FILE.")
-    return {path.removeprefix("config."): values[path].value for path in sorted(paths)}
+    return {path.removeprefix("config."): str(values[path].value) for path in sorted(paths)}
 
 
 def _use_every_core() -> None:
     """`vmap` stays on one core, so each core becomes a device, unless JAX_NUM_CPU_DEVICES says otherwise."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # LAPACK's own threads would fight the devices
     if jax.config.values["jax_num_cpu_devices"] < 0:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         jax.config.update("jax_num_cpu_devices", cores or 1)
@@ -65,3 +69,8 @@ def start(
     _use_every_core()
     with processes.joined(values.coordinator, values.processes, values.process_id):
         experiment(config, Path(values.workdir).expanduser() if values.workdir else None)
+
+
+def script(experiment: Experiment, preset: ConfigDict, usage: str | None, workdir: str) -> NoReturn:
+    """Runs an experiment as a program."""
+    sys.exit(guarded(lambda arguments: start(arguments, experiment, preset, usage, workdir), sys.argv[1:]))

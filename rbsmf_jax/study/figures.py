@@ -23,7 +23,7 @@ def heat_map(averages: Sequence[Row], axes: Sequence[str], title: str) -> Figure
         side.set_ticks(range(len(values[axis])), [f"{value:g}" for value in values[axis]])
         side.set_label_text(axis)
     for (row, column), value in np.ndenumerate(accuracy):
-        colour = "white" if not np.isnan(value) and image.norm(value) < 0.5 else "black"
+        colour = "white" if value < sum(image.get_clim()) / 2 else "black"
         text = "–" if np.isnan(value) else f"{value:.3f}"
         plot.text(column, row, text, ha="center", va="center", color=colour)
     return figure

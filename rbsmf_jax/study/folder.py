@@ -36,6 +36,10 @@ class Folder:
             raise ValueError(f"{self.path} {reason}. Nothing was changed: give another --workdir.")
         (self.path / "chunks").mkdir(exist_ok=True)
 
+    def whereabouts(self) -> str:
+        """A command's last line."""
+        return f"Results are in {self.path}" if self.path else "Nothing was saved: --workdir=DIR keeps a run."
+
     def read_arrays(self, name: str) -> dict[str, np.ndarray] | None:
         """What `write_arrays` stored, if it has."""
         if self.path is None or not (self.path / name).exists():

@@ -1,5 +1,6 @@
 """The one study loop: trials become chunks of lanes, each one compiled call whose scores are kept on disk."""
 
+import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -11,13 +12,17 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from rbsmf_jax import Problem, Status, graphs, lloyd, metrics, models
+from rbsmf_jax import Problem, Status, graphs, metrics, models
+from rbsmf_jax.datasets import Dataset
+from rbsmf_jax.linalg import row_norms
+from rbsmf_jax.models import spectral
 from rbsmf_jax.study import processes
 from rbsmf_jax.study.folder import Folder
-from rbsmf_jax.study.protocol import FIXED_STEPS, Data, Method
+from rbsmf_jax.study.protocol import Data, Method
 from rbsmf_jax.sweep import sweep
 
 Row = dict[str, Any]
@@ -60,7 +65,7 @@ class _Chunk:
 
     def digest(self) -> str:
         data, method = self.trial.data.load(self.draw), self.trial.method
-        setting = (method.model, method.params, self.neighbours, method.weighting, method.layout, self.lanes)
+        setting = (method.model, self.neighbours, method.settings(), self.lanes)
         return hashlib.sha256(repr(setting).encode() + data.x.tobytes() + data.y.tobytes()).hexdigest()[:20]
 
 
@@ -82,9 +87,29 @@ def _chunks(trial: Trial, config: ConfigDict) -> Iterator[_Chunk]:
 
 def problem(data: Data, method: Method, seed: int, neighbours: int | None) -> Problem:
     """What the lanes with this seed and graph solve. It holds no true label."""
-    drawn = data.load(seed if data.is_random else 0)
-    graph = None if neighbours is None else graphs.knn(drawn.x, neighbours, method.weighting, method.layout)
-    return Problem(jax.device_put(drawn.x), drawn.k, graph, image_shape=drawn.image_shape)
+    return _built(data, seed if data.is_random else 0, *_recipe(method, neighbours))
+
+
+def _recipe(method: Method, neighbours: int | None) -> tuple[tuple[int, str, str] | None, bool]:
+    return (neighbours, method.weighting, method.layout) if neighbours else None, method.starts_on_graph
+
+
+def _build(data: Data, draw: int, knn: tuple[int, str, str] | None, embed: bool) -> Problem:
+    drawn = data.load(draw)
+    graph = graphs.knn(drawn.x, *knn) if knn else None
+    start = _spectral_start(graph, drawn.k) if embed else None
+    return Problem(jax.device_put(drawn.x), drawn.k, graph, start, image_shape=drawn.image_shape)
+
+
+_built = functools.lru_cache(maxsize=64)(_build)
+
+
+@jax.jit(static_argnums=1)
+def _spectral_start(graph: graphs.Graph, k: int) -> jax.Array:
+    """The NCut embedding with rows of unit length (Ng, Jordan and Weiss 2001)."""
+    rows = spectral.embedding(graph, k)
+    lengths = row_norms(rows)[:, None]
+    return rows / jnp.where(lengths > 0, lengths, 1)
 
 
 @jax.jit(static_argnums=2)
@@ -92,49 +117,47 @@ def _score(truth: jax.Array, labels: jax.Array, k: int) -> jax.Array:
     return jnp.array([score(truth, labels, k) for score in (metrics.accuracy, metrics.nmi, metrics.purity)])
 
 
-@jax.jit(static_argnums=2)
-def _kmeans(seed: int, x: jax.Array, k: int) -> jax.Array:
-    return lloyd.kmeans(jax.random.key(seed), x, k)
-
-
-@functools.lru_cache(maxsize=1024)
-def _start_accuracy(data: Data, seed: int) -> float:
-    drawn = data.load(seed if data.is_random else 0)
-    return float(np.asarray(_score(drawn.y, np.asarray(_kmeans(seed, drawn.x, drawn.k)), drawn.k))[0])
+def score(data: Dataset, labels: ArrayLike) -> np.ndarray:
+    """`SCORES`: the only use of the true labels."""
+    return np.asarray(_score(data.y, np.asarray(labels), data.k), float).round(6)
 
 
 _keys = jax.jit(jax.vmap(jax.random.key))
 
 
-def _fit(chunk: _Chunk, batch: int) -> dict[str, np.ndarray]:
-    data, method, count = chunk.trial.data, chunk.trial.method, len(chunk.lanes)
-    cells, seeds = zip(*chunk.lanes, *[chunk.lanes[-1]] * (chunk.size - count), strict=True)
+def _lanes(chunk: _Chunk) -> tuple[np.ndarray, Any]:
+    """Each lane's seed and parameters."""
+    method, padding = chunk.trial.method, [chunk.lanes[-1]] * (chunk.size - len(chunk.lanes))
+    cells, seeds = zip(*chunk.lanes, *padding, strict=True)
     varied = {name: np.array([cell[name] for cell in cells], np.float32) for name in method.grid}
-    with ThreadPoolExecutor(1) as pool:  # compiling leaves a core free
-        starts = pool.map(functools.partial(_start_accuracy, data), seeds[:count])
-        result = sweep(
-            models.get(method.model),
-            _keys(np.array(seeds)),
-            problem(data, method, chunk.draw, chunk.neighbours),
-            dataclasses.replace(method.params, **varied),
-            batch=batch or (1 if jax.default_backend() == "cpu" else GPU_BATCH),
-        )
-    result, truth = jax.tree.map(lambda leaf: np.asarray(leaf)[:count], result), data.load(chunk.draw)
-    scores = np.array([_score(truth.y, labels, truth.k) for labels in result.labels], float)
+    return np.array(seeds), dataclasses.replace(method.params, **varied)
+
+
+def _compile(chunk: _Chunk, batch: int) -> None:
+    """Compiles `_fit`'s call from shapes alone."""
+    trial, (seeds, params) = chunk.trial, _lanes(chunk)
+    recipe = _recipe(trial.method, chunk.neighbours)
+    keys, task = jax.eval_shape(lambda: (_keys(seeds), _build(trial.data, chunk.draw, *recipe)))
+    sweep.lower(models.get(trial.method.model), keys, task, params, batch=batch).compile()
+
+
+def _fit(chunk: _Chunk, batch: int) -> dict[str, np.ndarray]:
+    trial, (seeds, params) = chunk.trial, _lanes(chunk)
+    data, task = trial.data.load(chunk.draw), problem(trial.data, trial.method, chunk.draw, chunk.neighbours)
+    result = sweep(models.get(trial.method.model), _keys(seeds), task, params, batch=batch)
+    result = jax.tree.map(lambda leaf: np.asarray(leaf)[: len(chunk.lanes)], result)
+    scores = np.array([score(data, labels) for labels in result.labels])
     scores[result.status == Status.NOT_FINITE] = np.nan
     ending = {"objective": result.objective, "steps": result.steps, "status": result.status}
-    return (
-        dict(zip(SCORES, scores.T.round(6), strict=True)) | {"start_acc": np.round(list(starts), 6)} | ending
-    )
+    return dict(zip(SCORES, scores.T, strict=True)) | ending
 
 
 def _rows(chunk: _Chunk, columns: Mapping[str, np.ndarray]) -> Iterator[Row]:
     graph = {} if chunk.neighbours is None else {"neighbours": chunk.neighbours}
-    method = chunk.trial.method
     for lane, (cell, seed) in enumerate(chunk.lanes):
         results = {name: column[lane].item() for name, column in columns.items()}
         status = Status(results["status"])
-        fixed = method.model in FIXED_STEPS or cell.get("tol", method.params.tol) == 0
+        fixed = cell.get("tol", chunk.trial.method.params.tol) == 0  # as GNMF's authors run it
         results["status"] = "fixed_steps" if fixed and status == Status.OUT_OF_STEPS else status.name.lower()
         yield {**chunk.trial.tags, **graph, **cell, "seed": seed, **results}
 
@@ -151,29 +174,40 @@ def check(trials: Sequence[Trial], config: ConfigDict) -> None:
         trial.method.check(trial.data.load())
 
 
+@contextlib.contextmanager
+def _compiling_ahead(chunks: Sequence[_Chunk], batch: int) -> Iterator[None]:
+    """Compiling takes one core and most of a small trial's time, so it goes on beside the other work."""
+    pool = ThreadPoolExecutor(2)
+    if jax.process_count() == 1:  # several processes must compile in the same order
+        for chunk in chunks:
+            pool.submit(_compile, chunk, batch)
+    try:
+        yield
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def run(trials: Sequence[Trial], config: ConfigDict, folder: Folder) -> list[list[Row]]:
-    """For each trial, a row per lane, which also go to lanes.csv. Chunks in the folder are not run again."""
-    chunks = [(index, chunk) for index, trial in enumerate(trials) for chunk in _chunks(trial, config)]
-    total, devices = sum(len(chunk.lanes) for _, chunk in chunks), jax.device_count()
+    """On process 0, each trial's lanes as rows. Chunks that the folder holds are not run again."""
+    chunks = [(i, c, c.digest()) for i, trial in enumerate(trials) for c in _chunks(trial, config)]
+    stored = {digest: folder.read_arrays(f"chunks/{digest}.npz") for _, _, digest in chunks}
+    total, backend = sum(len(chunk.lanes) for _, chunk, _ in chunks), jax.default_backend()
     calls = "one compiled call" if len(chunks) == 1 else f"{len(chunks):,} calls"
-    processes.say(
-        f"{total:,} lanes in {calls}, on {devices} {jax.default_backend()} device{'s' * (devices > 1)}"
-    )
+    processes.say(f"{total:,} lanes in {calls}; {backend} devices: {jax.device_count()}")
+    if resumed := sum(len(chunk.lanes) for _, chunk, digest in chunks if stored[digest]):
+        processes.say(f"{resumed:,} of them are already in the run folder")
+
+    batch = config.batch or (1 if backend == "cpu" else GPU_BATCH)
+    pending = {index: chunk for index, chunk, digest in chunks if not stored[digest]}
     rows: list[list[Row]] = [[] for _ in trials]
-    resumed = 0
-    with tqdm(total=total, unit="lane", disable=len(chunks) == 1 or not processes.leads()) as bar:
-        for index, chunk in chunks:
+    bar = tqdm(total=total, unit="lane", disable=len(chunks) == 1 or not processes.leads())
+    with bar, _compiling_ahead(list(pending.values()), batch):
+        for index, chunk, digest in chunks:
             bar.set_description(" ".join(map(str, chunk.trial.tags.values())), refresh=False)
-            digest = chunk.digest()
-            columns = folder.read_arrays(f"chunks/{digest}.npz")
-            if processes.agree(digest, finished=columns is not None):
-                resumed += len(chunk.lanes)
-            else:
-                columns = _fit(chunk, config.batch)
+            columns = stored[digest]
+            if not processes.agree(digest, finished=columns is not None):
+                columns = _fit(chunk, batch)
                 folder.write_arrays(f"chunks/{digest}.npz", columns)
             rows[index] += _rows(chunk, columns) if columns else []
             bar.update(len(chunk.lanes))
-    if resumed:
-        processes.say(f"{resumed:,} of them were already in the run folder")
-    folder.write_csv("lanes.csv", [row for trial_rows in rows for row in trial_rows])
     return rows

@@ -18,11 +18,14 @@ WEIGHTS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
 """The paper's grid for every regularisation weight (section 6.2.4)."""
 NEIGHBOURS = 5
 """The paper's graph for RBSMF, and the default of every method."""
-WEIGHTING = "binary"
-"""The weights of that graph, which the paper leaves open."""
-FIXED_STEPS = ("nmf", "gnmf", "nmfan", "sdnmf", "dmr_nmf")
-"""Multiplicative models. Their authors run a set number of steps and every step is feasible, so a lane that
-uses all its steps has finished. For any other model it has failed, unless `tol` is 0."""
+WEIGHTING = "heat"
+"""The weights of every graph, which the paper leaves open."""
+START = "spectral"
+"""Graph-regularised models start from k-means on the NCut embedding. The paper's start is "kmeans", on X."""
+OWN_START = ("kmeans", "nmf", "spectral")
+"""Models that are not graph-regularised, and so never take the spectral start."""
+NO_STEPS = {"max_steps": 0, "tol": 0.0}
+"""The changes under which RBSMF returns its start."""
 NOISY_PER_CLASS = 4
 """How many images of each class get a block of noise (section 6.1.2)."""
 
@@ -48,6 +51,11 @@ class Data:
     def is_random(self) -> bool:
         """Whether each repeat has a draw of its own. USPS is a sample of a larger set."""
         return self.name == "usps" or self.classes is not None or self.block > 0
+
+    def tags(self) -> dict[str, Any]:
+        """The columns that name this data in a table."""
+        named = {"data": self.name, "classes": self.classes, "block": self.block}
+        return {name: value for name, value in named.items() if value}
 
     def load(self, draw: int = 0) -> datasets.Dataset:
         """One draw."""
@@ -94,7 +102,13 @@ class Method:
     neighbours: tuple[int, ...] = ()
     """The k-nn graphs to try. A model that takes no graph needs none."""
     weighting: str = WEIGHTING
+    start: str = START
     layout: str = "dense"
+
+    @property
+    def starts_on_graph(self) -> bool:
+        """Whether the fits start from the graph's embedding."""
+        return self.start == "spectral" and self.model not in OWN_START
 
     @functools.cached_property
     def params(self) -> Any:
@@ -117,9 +131,16 @@ class Method:
         if isinstance(getattr(self.params, "projection", None), graphs.Plain) and self.layout != "dense":
             raise ValueError("The plain projection fills every pair, so it needs the dense layout.")
         check_name("weighting", self.weighting, typing.get_args(Weighting))
+        check_name("start", self.start, ("spectral", "kmeans"))
         check_name("layout", self.layout, ("dense", "edges"))
         if not all(0 < count < len(data.x) for count in self.neighbours):
             raise ValueError(f"neighbours must be from 1 to {len(data.x) - 1}, not {self.neighbours}.")
+
+    def settings(self) -> dict[str, Any]:
+        """What a run folder records: every parameter, with the model's own defaults filled in."""
+        graph = {"neighbours": self.neighbours, "weighting": self.weighting, "layout": self.layout}
+        start = "spectral" if self.starts_on_graph else "kmeans"
+        return {"params": vars(self.params), "grid": self.grid, **graph, "start": start}
 
     def cells(self) -> list[dict[str, float]]:
         """Every combination of the grid."""
@@ -131,6 +152,13 @@ class Method:
         if self.neighbours:
             cell = {"neighbours": NEIGHBOURS if NEIGHBOURS in self.neighbours else self.neighbours[0]} | cell
         return cell
+
+
+NMFS = {
+    name: Method("nmf", {"loss": loss})
+    for name, loss in (("NMF", "l2"), ("L21-NMF", "l21"), ("Hx-NMF", "hx"))
+}
+"""The reweighted NMF under each of the paper's losses."""
 
 
 def _checked(name: str, value: Any, default: Any) -> Any:

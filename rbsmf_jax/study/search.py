@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import importlib
+import itertools
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,19 +14,19 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from rbsmf_jax import models, solve
+from rbsmf_jax import Problem, models, solve
 from rbsmf_jax.models import rbsmf
 from rbsmf_jax.study import cells, lanes, processes, published
 from rbsmf_jax.study.config import check_name, like
 from rbsmf_jax.study.folder import Folder
 from rbsmf_jax.study.lanes import SCORES, Row, Trial
-from rbsmf_jax.study.protocol import NEIGHBOURS, WEIGHTING, WEIGHTS, Data, Method
+from rbsmf_jax.study.protocol import NEIGHBOURS, START, WEIGHTING, WEIGHTS, Data, Method
 
 
 def preset(data: str = "orl") -> ConfigDict:
-    """The paper's protocol. WORKSPACE.md describes the fields."""
+    """The paper's grid and repeats. WORKSPACE.md describes the fields."""
     method = {"model": "rbsmf", "params": {}, "grid": {}}
-    graph = {"neighbours": (NEIGHBOURS,), "weighting": WEIGHTING, "layout": "dense"}
+    graph = {"neighbours": (NEIGHBOURS,), "weighting": WEIGHTING, "start": START, "layout": "dense"}
     return ConfigDict({"data": data, "size": None, **method, **graph, **lanes.RUNNING})
 
 
@@ -41,7 +42,8 @@ def _trial(config: ConfigDict) -> Trial:
         if not isinstance(size, tuple | list):
             raise ValueError(f"config.size is HEIGHT,WIDTH, not {size!r}.")
         size = tuple(like(1, side, "config.size") for side in size)
-    method = Method(config.model, changes, grid, config.neighbours, config.weighting, config.layout)
+    graph = (config.neighbours, config.weighting, config.start, config.layout)
+    method = Method(config.model, changes, grid, *graph)
     return Trial(Data(config.data, size), method, with_default=True)
 
 
@@ -77,7 +79,7 @@ def _report(summary: dict[str, Any], axes: Sequence[str]) -> str:
             lines.append(f"{title:28}{scores}{setting(cell)}{failed}".rstrip())
     if worst := summary["worst_gain"]:
         gain = worst["gain_over_start"]
-        lines.append(f"Least gain in ACC over k-means with the same seeds: {gain:+.4f} {setting(worst)}")
+        lines.append(f"Least gain in ACC of a cell over its k-means starts: {gain:+.4f} {setting(worst)}")
     counts = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in summary["statuses"].items())
     return "\n".join([*lines, f"{summary['failed_lanes']} of {summary['lanes']} lanes failed: {counts}"])
 
@@ -99,11 +101,24 @@ def _dense_graph(state: rbsmf.State) -> jax.Array:
     return rbsmf.learned_graph(state).todense()
 
 
+@jax.jit
+def _start_labels(seed: int, problem: Problem) -> jax.Array:
+    return problem.start_labels(jax.random.key(seed))
+
+
+def _start_accuracies(trial: Trial, seeds: int) -> dict[tuple[int, int], float]:
+    """The ACC of the k-means start, for each count of neighbours and each seed."""
+    accuracies = {}
+    for neighbours, seed in itertools.product(trial.method.neighbours, range(seeds)):
+        labels = _start_labels(seed, lanes.problem(trial.data, trial.method, seed, neighbours))
+        accuracies[neighbours, seed] = lanes.score(trial.data.load(seed), labels)[0].item()
+    return accuracies
+
+
 def _warm_up(trial: Trial) -> None:
-    """Loads and compiles what follows the sweep, while the sweep's own compilation leaves a core free."""
+    """Loads and compiles what the run folder will need."""
     importlib.import_module("rbsmf_jax.study.figures")
-    first = {"seed": 0, "neighbours": trial.method.neighbours[0]}
-    _factors(trial, first | trial.method.cells()[0])
+    _factors(trial, {"seed": 0, "neighbours": trial.method.neighbours[0]} | trial.method.cells()[0])
 
 
 def run(config: ConfigDict, workdir: Path | None) -> dict[str, Any] | None:
@@ -111,17 +126,21 @@ def run(config: ConfigDict, workdir: Path | None) -> dict[str, Any] | None:
     trial = _trial(config)
     lanes.check([trial], config)
     method, data = trial.method, trial.data.load()
-    resolved = {"params": vars(method.params), "grid": method.grid}
-    folder = Folder(workdir, config.to_dict() | resolved)
+    folder = Folder(workdir, config.to_dict() | method.settings())
     axes = {**method.grid, "neighbours": method.neighbours, "seeds": range(config.seeds)}
     shape = " × ".join(f"{len(values)} {name}" for name, values in axes.items() if len(values) > 1)
-    processes.say(f"{config.model} on {config.data}, {len(data.x)}×{data.x.shape[1]}: {shape or 'one fit'}")
-    with ThreadPoolExecutor(1) as pool:
+    title = f"{config.model} on {config.data}"
+    start = method.settings()["start"]
+    processes.say(f"{title} ({len(data.x)}×{data.x.shape[1]}, {start} start): {shape or 'one fit'}")
+    with ThreadPoolExecutor(1) as pool:  # the sweep's compilation leaves a core free
+        starts = pool.submit(_start_accuracies, trial, config.seeds)
         if folder.path:
             pool.submit(_warm_up, trial)
         (rows,) = lanes.run([trial], config, folder)
     if not processes.leads():
         return None
+    rows = [row | {"start_acc": starts.result()[row["neighbours"], row["seed"]]} for row in rows]
+    folder.write_csv("lanes.csv", rows)
     averages, varied = cells.average(rows, method), list(method.default_cell())
     summary = _summary(trial, rows, averages)
     print(_report(summary, varied))
@@ -129,17 +148,13 @@ def run(config: ConfigDict, workdir: Path | None) -> dict[str, Any] | None:
         from rbsmf_jax.study.figures import heat_map
 
         folder.write_csv("cells.csv", averages)
-        folder.write_figure(
-            "heatmap.png", heat_map(averages, varied, f"Mean ACC of {config.model} on {config.data}")
-        )
+        folder.write_figure("heatmap.png", heat_map(averages, varied, f"Mean ACC of {title}"))
         if tuned := summary["tuned"]:
             lane = max(cells.where(rows, {axis: tuned[axis] for axis in varied}), key=lambda row: row["acc"])
             folder.write_arrays("best.npz", _factors(trial, lane))
             summary["best_lane"] = lane
         folder.write_json("summary.json", summary)
-    print(
-        f"Results are in {folder.path}" if folder.path else "Nothing was saved: --workdir=DIR keeps the run."
-    )
+    print(folder.whereabouts())
     if summary["tuned"] is None:
         raise ValueError("Every cell has a failed lane. Raise config.params.max_steps, or change the grid.")
     return summary

@@ -20,7 +20,7 @@ from rbsmf_jax.study import cells, config, entry, lanes, search
 
 ROOT = Path(__file__).parents[2]
 SMALL = ["--config.data=ecoli", "--config.model=gnmf", "--config.seeds=3", "--config.chunk=4"]
-SMALL += ["--config.grid.alpha=0.1,1,100", "--config.params.max_steps=20"]
+SMALL += ["--config.start=kmeans", "--config.grid.alpha=0.1,1,100", "--config.params.max_steps=20"]
 
 
 @pytest.fixture(autouse=True)

@@ -1,0 +1,42 @@
+"""Fig. 3 and Table 3 of the RBSMF paper: ORL at 28×23, with a block of noise on four faces of each person.
+
+python -m experiments.noise
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from ml_collections import ConfigDict
+
+from rbsmf_jax.study import comparison, entry, lanes
+from rbsmf_jax.study.protocol import NMFS, Data, Method
+from rbsmf_jax.study.tables import publish
+
+SIZE = (28, 23)
+METHODS = {"k-means": Method("kmeans"), **NMFS}
+PRESET = ConfigDict({"blocks": (2, 4, 6, 8), "methods": tuple(METHODS), **lanes.RUNNING})
+
+
+def _draw(sets: Sequence[Data]) -> Figure:
+    clean, figure = Data("orl", SIZE).load().x, Figure(figsize=(8, 1.05 * len(sets)), layout="constrained")
+    for plot, data in zip(figure.subplots(len(sets), squeeze=False)[:, 0], sets, strict=True):
+        x = data.load().x
+        faces = x[(x != clean).any(axis=1)][:40:4].reshape(-1, *SIZE)
+        plot.imshow(np.hstack(list(faces)), cmap="gray", vmin=0, vmax=1)
+        plot.set(xticks=[], yticks=[], ylabel=f"{data.block}×{data.block}")
+    return figure
+
+
+def run(config: ConfigDict, workdir: Path | None) -> None:
+    if min(config.blocks) < 1:
+        raise ValueError("config.blocks must be at least 1.")
+    sets = [Data("orl", SIZE, block=side) for side in config.blocks]
+    if result := comparison.run(sets, METHODS, config, workdir):
+        result.folder.write_figure("fig3.png", _draw(sets))
+        publish(result.folder, [result.table(f"table3_{s}", "Table 3", s, "noise") for s in lanes.SCORES])
+
+
+if __name__ == "__main__":
+    entry.script(run, PRESET, __doc__, "runs/noise")
