@@ -67,7 +67,7 @@ def _draw(result: Comparison) -> Figure:
                 plot.plot(cell["acc"], row, "C3x" if cell["failed_lanes"] else "C0o", alpha=0.6)
         plot.set(title=data.name, yticks=range(len(result.methods)), yticklabels=list(result.methods))
     plots[0].invert_yaxis()
-    figure.supxlabel("Mean ACC of each cell; a cross has failed fits", fontsize="medium")
+    figure.supxlabel("Mean ACC of each finite cell; a cross ran out of steps", fontsize="medium")
     return figure
 
 

@@ -55,7 +55,7 @@ def _sensitivity(result: Comparison) -> Figure:
     rows = math.ceil(len(result.sets) / columns)
     figure = Figure(figsize=(3.2 * columns, 2.8 * rows), layout="constrained")
     for index, data in enumerate(result.sets):
-        plot = figure.add_subplot(rows, columns, index + 1, title=data.name, xscale="log", ylabel="ACC")
+        plot = figure.add_subplot(rows, columns, index + 1, title=data.name, xscale="log", ylabel="mean ACC")
         averages = result.averages[data, "RBSMF"]
         top = comparison.tuned(averages)
         for axis, other, label, style in (

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.sharding import AxisType, PartitionSpec
+from jax.typing import ArrayLike
 
 from rbsmf_jax.driver import Model, Result, solve
 from rbsmf_jax.problem import Problem
@@ -31,13 +32,22 @@ def grid(params: Any, axes: Mapping[str, Sequence[float]], seeds: Sequence[int])
 
 @jax.jit(static_argnums=0, static_argnames=("batch", "keep_states"))
 def sweep(
-    model: Model, keys: jax.Array, problem: Problem, params: Any, *, batch: int = 1, keep_states: bool = False
+    model: Model,
+    keys: jax.Array,
+    problem: Problem,
+    params: Any,
+    *,
+    starts: ArrayLike | None = None,
+    batch: int = 1,
+    keep_states: bool = False,
 ) -> Result:
     """`solve` for each lane: a key, and that entry of every number in `params` (scalars are shared).
 
     Lanes are dealt in turn to all devices, of all processes. Each device runs `batch` of them at a time under
     `vmap`, so memory does not grow with their number unless `keep_states` is set. A batch runs until its
     slowest lane stops: 1 is fastest on a CPU, and a GPU wants dozens. Every process gets every result.
+
+    `starts`, lanes × n, gives each lane its own `problem.start`, so lanes of one seed can share one k-means.
     """
     count, devices = len(keys), min(jax.device_count(), len(keys))
     devices = jax.device_count() if jax.process_count() > 1 else devices
@@ -45,14 +55,16 @@ def sweep(
     rounds = -(-count // (devices * batch))
     dealt = jnp.minimum(jnp.arange(rounds * devices * batch), count - 1).reshape(rounds, devices, batch)
     params = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, count), cast(params, problem.x.dtype))
-    lanes = jax.tree.map(lambda leaf: leaf[dealt], (keys, params))
+    lanes = jax.tree.map(lambda leaf: leaf[dealt], (keys, params, starts))
 
     def on_device(problem: Problem, lanes: Any) -> Result:
-        def fit(lane: tuple[jax.Array, Any]) -> Result:
-            result = solve(model, lane[0], problem, lane[1])
+        def fit(lane: tuple[jax.Array, Any, jax.Array | None]) -> Result:
+            key, params, start = lane
+            own = problem if start is None else dataclasses.replace(problem, start=start)
+            result = solve(model, key, own, params)
             return result if keep_states else dataclasses.replace(result, state=None)
 
-        lanes = jax.tree.map(lambda leaf: leaf.reshape(-1), lanes)
+        lanes = jax.tree.map(lambda leaf: leaf.reshape(rounds * batch, *leaf.shape[3:]), lanes)
         results = lax.map(fit, lanes, batch_size=batch if batch > 1 else None)
         results = jax.tree.map(lambda leaf: leaf.reshape(rounds, batch, *leaf.shape[1:]), results)
         return lax.all_gather(results, "lanes", axis=1)

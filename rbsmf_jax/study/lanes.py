@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from rbsmf_jax import Problem, Status, graphs, metrics, models
 from rbsmf_jax.datasets import Dataset
-from rbsmf_jax.linalg import row_norms
+from rbsmf_jax.linalg import unit_rows
 from rbsmf_jax.models import spectral
 from rbsmf_jax.study import processes
 from rbsmf_jax.study.folder import Folder
@@ -107,9 +107,24 @@ _built = functools.lru_cache(maxsize=64)(_build)
 @jax.jit(static_argnums=1)
 def _spectral_start(graph: graphs.Graph, k: int) -> jax.Array:
     """The NCut embedding with rows of unit length (Ng, Jordan and Weiss 2001)."""
-    rows = spectral.embedding(graph, k)
-    lengths = row_norms(rows)[:, None]
-    return rows / jnp.where(lengths > 0, lengths, 1)
+    return unit_rows(spectral.embedding(graph, k))
+
+
+def start(data: Data, method: Method, seed: int, neighbours: int | None) -> np.ndarray:
+    """The k-means partition from which the lanes with this seed and graph start."""
+    knn, embed = _recipe(method, neighbours)
+    return _start(data, seed, knn if embed else None, embed)
+
+
+@functools.lru_cache(maxsize=1024)
+def _start(data: Data, seed: int, knn: tuple[int, str, str] | None, embed: bool) -> np.ndarray:
+    task = _built(data, seed if data.is_random else 0, knn, embed)
+    return np.asarray(_start_labels(seed, dataclasses.replace(task, graph=None)))
+
+
+@jax.jit
+def _start_labels(seed: int, task: Problem) -> jax.Array:
+    return task.start_labels(jax.random.key(seed))
 
 
 @jax.jit(static_argnums=2)
@@ -138,13 +153,19 @@ def _compile(chunk: _Chunk, batch: int) -> None:
     trial, (seeds, params) = chunk.trial, _lanes(chunk)
     recipe = _recipe(trial.method, chunk.neighbours)
     keys, task = jax.eval_shape(lambda: (_keys(seeds), _build(trial.data, chunk.draw, *recipe)))
-    sweep.lower(models.get(trial.method.model), keys, task, params, batch=batch).compile()
+    starts = np.zeros((len(seeds), len(task.x)), np.int32) if trial.method.takes_start else None
+    sweep.lower(models.get(trial.method.model), keys, task, params, starts=starts, batch=batch).compile()
 
 
 def _fit(chunk: _Chunk, batch: int) -> dict[str, np.ndarray]:
     trial, (seeds, params) = chunk.trial, _lanes(chunk)
     data, task = trial.data.load(chunk.draw), problem(trial.data, trial.method, chunk.draw, chunk.neighbours)
-    result = sweep(models.get(trial.method.model), _keys(seeds), task, params, batch=batch)
+    keys, starts = _keys(seeds), None
+    if trial.method.takes_start:
+        starts = np.array(
+            [start(trial.data, trial.method, seed, chunk.neighbours) for seed in seeds.tolist()]
+        )
+    result = sweep(models.get(trial.method.model), keys, task, params, starts=starts, batch=batch)
     result = jax.tree.map(lambda leaf: np.asarray(leaf)[: len(chunk.lanes)], result)
     scores = np.array([score(data, labels) for labels in result.labels])
     scores[result.status == Status.NOT_FINITE] = np.nan

@@ -22,8 +22,6 @@ WEIGHTING = "heat"
 """The weights of every graph, which the paper leaves open."""
 START = "spectral"
 """Graph-regularised models start from k-means on the NCut embedding. The paper's start is "kmeans", on X."""
-OWN_START = ("kmeans", "nmf", "spectral")
-"""Models that are not graph-regularised, and so never take the spectral start."""
 NO_STEPS = {"max_steps": 0, "tol": 0.0}
 """The changes under which RBSMF returns its start."""
 NOISY_PER_CLASS = 4
@@ -45,7 +43,7 @@ class Data:
     classes: int | None = None
     """Keeps this many random classes, each cut to the size of the set's smallest so that draws match."""
     block: int = 0
-    """The side of a square of uniform noise on some images of each class."""
+    """The side of a black square on some images of each class."""
 
     @property
     def is_random(self) -> bool:
@@ -86,7 +84,7 @@ def _add_blocks(data: datasets.Dataset, side: int, rng: np.random.Generator) -> 
     for label in range(data.k):
         for row in rng.permutation(np.flatnonzero(data.y == label))[:NOISY_PER_CLASS]:
             top, left = rng.integers(np.array(data.image_shape) - side + 1)
-            images[row, top : top + side, left : left + side] = rng.random((side, side))
+            images[row, top : top + side, left : left + side] = 0
     return dataclasses.replace(data, x=images.reshape(data.x.shape))
 
 
@@ -106,9 +104,14 @@ class Method:
     layout: str = "dense"
 
     @property
+    def takes_start(self) -> bool:
+        """Whether the fits start from a partition. k-means and spectral clustering seed themselves."""
+        return self.model not in ("kmeans", "spectral")
+
+    @property
     def starts_on_graph(self) -> bool:
-        """Whether the fits start from the graph's embedding."""
-        return self.start == "spectral" and self.model not in OWN_START
+        """Whether the fits start from the graph's embedding, which plain NMF knows nothing of."""
+        return self.start == "spectral" and self.takes_start and self.model != "nmf"
 
     @functools.cached_property
     def params(self) -> Any:

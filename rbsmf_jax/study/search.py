@@ -14,7 +14,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from rbsmf_jax import Problem, models, solve
+from rbsmf_jax import models, solve
 from rbsmf_jax.models import rbsmf
 from rbsmf_jax.study import cells, lanes, processes, published
 from rbsmf_jax.study.config import check_name, like
@@ -88,7 +88,10 @@ def _factors(trial: Trial, lane: Row) -> dict[str, np.ndarray]:
     """Solves a lane again, since a sweep keeps no states."""
     method = trial.method
     params = dataclasses.replace(method.params, **{name: lane[name] for name in method.grid})
-    problem = lanes.problem(trial.data, method, lane["seed"], lane["neighbours"])
+    place = (trial.data, method, lane["seed"], lane["neighbours"])
+    problem = dataclasses.replace(
+        lanes.problem(*place), start=lanes.start(*place) if method.takes_start else None
+    )
     result = solve(models.get(method.model), jax.random.key(lane["seed"]), problem, params)
     arrays = {"labels": result.labels, "U": result.state.centroids, "V": result.state.indicator}
     if isinstance(params, rbsmf.Params) and params.projection is not None:
@@ -101,16 +104,11 @@ def _dense_graph(state: rbsmf.State) -> jax.Array:
     return rbsmf.learned_graph(state).todense()
 
 
-@jax.jit
-def _start_labels(seed: int, problem: Problem) -> jax.Array:
-    return problem.start_labels(jax.random.key(seed))
-
-
 def _start_accuracies(trial: Trial, seeds: int) -> dict[tuple[int, int], float]:
     """The ACC of the k-means start, for each count of neighbours and each seed."""
     accuracies = {}
     for neighbours, seed in itertools.product(trial.method.neighbours, range(seeds)):
-        labels = _start_labels(seed, lanes.problem(trial.data, trial.method, seed, neighbours))
+        labels = lanes.start(trial.data, trial.method, seed, neighbours)
         accuracies[neighbours, seed] = lanes.score(trial.data.load(seed), labels)[0].item()
     return accuracies
 
