@@ -2,7 +2,6 @@
 
 import os
 import sys
-import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -61,7 +60,7 @@ def start(
     values = _define_flags(workdir)
     if {"-h", "--help"} & set(arguments):
         options = "\n".join(f"  --{name:13}{values[name].help}" for name in values)
-        fields = textwrap.indent(str(preset), "  ")
+        fields = "\n".join(f"  {name}: {value}" for name, value in preset.to_dict().items())
         print(f"{usage}\nOptions:\n{options}\n\nFields, each set as --config.FIELD=VALUE:\n{fields}")
         return
     overrides = _parse_flags(values, arguments)

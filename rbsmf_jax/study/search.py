@@ -89,9 +89,8 @@ def _factors(trial: Trial, lane: Row) -> dict[str, np.ndarray]:
     method = trial.method
     params = dataclasses.replace(method.params, **{name: lane[name] for name in method.grid})
     place = (trial.data, method, lane["seed"], lane["neighbours"])
-    problem = dataclasses.replace(
-        lanes.problem(*place), start=lanes.start(*place) if method.takes_start else None
-    )
+    start = jax.device_put(lanes.start(*place)) if method.takes_start else None
+    problem = dataclasses.replace(lanes.problem(*place), start=start)
     result = solve(models.get(method.model), jax.random.key(lane["seed"]), problem, params)
     arrays = {"labels": result.labels, "U": result.state.centroids, "V": result.state.indicator}
     if isinstance(params, rbsmf.Params) and params.projection is not None:
