@@ -1,5 +1,7 @@
 """Dense linear algebra with finite gradients and full precision on every device."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -10,6 +12,11 @@ from rbsmf_jax.loops import repeat
 def matmul(a: jax.Array, b: jax.Array) -> jax.Array:
     """`a @ b` in full precision. A GPU's default, TF32, breaks VᵀV = I and reorders near neighbours."""
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
+
+
+def cross(a: jax.Array, b: jax.Array) -> jax.Array:
+    """`a.T @ b`. XLA's fast CPU kernels take no transposed left operand, so `a`, the narrower, is copied."""
+    return matmul(lax.optimization_barrier(a.T), b)
 
 
 def root(squares: jax.Array) -> jax.Array:
@@ -27,6 +34,29 @@ def unit_rows(x: jax.Array) -> jax.Array:
     """Rows scaled to length one; a zero row stays zero."""
     norms = row_norms(x)[..., None]
     return x / jnp.where(norms > 0, norms, 1)
+
+
+@jax.custom_jvp
+def positive_totals(x: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The sum and the number of each row's positive entries, in one pass that stores nothing.
+
+    The count runs in integers: with two floats, XLA does not vectorise the pass on a CPU.
+    """
+    terms, zeros = (jnp.maximum(x, 0), (x > 0).astype(jnp.int32)), (jnp.zeros((), x.dtype), jnp.int32(0))
+    sums, counts = lax.reduce(terms, zeros, lambda a, b: (a[0] + b[0], a[1] + b[1]), (1,))
+    return sums, counts.astype(x.dtype)
+
+
+@positive_totals.defjvp
+def _positive_totals_jvp(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[Any, Any]:
+    change = jnp.where(primals[0] > 0, tangents[0], 0).sum(axis=1)
+    return positive_totals(*primals), (change, jnp.zeros_like(change))
+
+
+def median(x: jax.Array) -> jax.Array:
+    """The median of a vector, in a fraction of `jnp.median`'s time to compile."""
+    ordered = jnp.sort(x)
+    return (ordered[(len(x) - 1) // 2] + ordered[len(x) // 2]) / 2
 
 
 def squared_distances(a: jax.Array, b: jax.Array) -> jax.Array:
@@ -47,30 +77,30 @@ def polar(p: jax.Array) -> jax.Array:
     """The matrix with orthonormal columns nearest to `p`: FGᵀ, where FΣGᵀ is its SVD (eq. 47).
 
     Newton–Schulz rounds on the small Gram matrix replace the SVD, which is ten times slower and has no
-    gradient at tied singular values. A pass handles a condition number of about 50, and passes repeat on
+    gradient at tied singular values. A pass handles a condition number of about 30, and passes repeat on
     their own output, so the Gram matrix's squared condition number costs no orthogonality.
 
     >>> polar(jnp.array([[3.0, 0.0], [0.0, 0.5], [4.0, 0.0]])).round(3).tolist()[1]
     [0.0, 1.0]
     """
     eye = jnp.eye(p.shape[1], dtype=p.dtype)
-    gains = jnp.array(_newton_schulz_gains(0.02, 8), p.dtype)
+    gains = jnp.array(_newton_schulz_gains(0.03, 7), p.dtype)
 
     def one_round(carry: tuple[jax.Array, jax.Array], gain: jax.Array) -> tuple[tuple[jax.Array, ...], None]:
         gram, total = carry
         factor = 1.5 * gain * eye - 0.5 * gain**3 * gram
-        return (matmul(factor.T, matmul(gram, factor)), matmul(total, factor)), None
+        return (matmul(matmul(factor, gram), factor.T), matmul(total, factor.T)), None
 
     def one_pass(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         q, gram = carry
         bound = lax.stop_gradient(1.001 * jnp.abs(gram).sum(axis=1).max())
         (_, total), _ = lax.scan(one_round, (gram / bound, eye * lax.rsqrt(bound)), gains)  # type: ignore[arg-type]
         q = matmul(q, total)
-        return q, matmul(q.T, q)
+        return q, cross(q, q)
 
-    def orthonormal(carry: tuple[jax.Array, jax.Array]) -> jax.Array:
-        return jnp.abs(carry[1] - eye).max() < 64 * jnp.finfo(p.dtype).eps
+    def close(carry: tuple[jax.Array, jax.Array]) -> jax.Array:
+        return jnp.sum((carry[1] - eye) ** 2) < 16 * jnp.finfo(p.dtype).eps
 
-    # Doubling forces one pass on an orthonormal input, whose derivative would otherwise be the identity.
-    p = 2 * p / lax.stop_gradient(jnp.abs(p).max())
-    return repeat(one_pass, (p, matmul(p.T, p)), until=orthonormal, at_most=6)[0]
+    p = p / lax.stop_gradient(jnp.abs(p).max())
+    q, gram = repeat(one_pass, (p, cross(p, p)), until=close, at_most=6)
+    return matmul(q, 1.5 * eye - 0.5 * gram)  # a plain round squares the error that is left

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from rbsmf_jax.linalg import matmul, squared_distances
+from rbsmf_jax.linalg import cross, matmul, squared_distances
 
 
 def seed(key: jax.Array, x: jax.Array, k: int) -> jax.Array:
@@ -34,20 +34,20 @@ def assign(x: jax.Array, centroids: jax.Array) -> jax.Array:
     labels = distances.argmin(axis=1).astype(jnp.int32)
 
     def sizes(labels: jax.Array) -> jax.Array:
-        return jnp.bincount(labels, length=len(centroids))
+        return jax.nn.one_hot(labels, len(centroids), dtype=jnp.float32).sum(axis=0)
 
     def fill_one(labels: jax.Array) -> jax.Array:
         counts = sizes(labels)
         sample = jnp.where(counts[labels] > 1, distances.min(axis=1), -1).argmax()
         return labels.at[sample].set(counts.argmin().astype(jnp.int32))
 
-    return lax.while_loop(lambda a: (sizes(a).min() == 0) & (sizes(a).max() > 1), fill_one, labels)
+    return lax.while_loop(lambda a: (sizes(a).min() == 0) & (len(x) >= len(centroids)), fill_one, labels)
 
 
 def means(x: jax.Array, labels: jax.Array, k: int) -> jax.Array:
     """The mean of each cluster, k×m."""
     members = jax.nn.one_hot(labels, k, dtype=x.dtype)
-    return matmul(members.T, x) / jnp.maximum(members.sum(axis=0), 1)[:, None]
+    return cross(members, x) / jnp.maximum(members.sum(axis=0), 1)[:, None]
 
 
 def kmeans(key: jax.Array, x: jax.Array, k: int, max_steps: int = 100) -> jax.Array:

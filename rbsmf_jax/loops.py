@@ -1,13 +1,16 @@
 """Skipping work in a way that survives `grad` and `vmap`."""
 
+import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
 T = TypeVar("T")
+_Progress = tuple[Any, jax.Array]
+"""A carry, and the rounds it may still take."""
 
 
 @jax.custom_batching.custom_vmap
@@ -23,7 +26,7 @@ def _reduce_lanes(axis_size: int, batched: list[bool], flags: jax.Array) -> tupl
 
 @jax.custom_batching.custom_vmap
 def _own_lane(flag: jax.Array) -> jax.Array:
-    """Inside the branch that `flag` chose: a constant that compiles away, or under `vmap` each lane's flag."""
+    """Inside the branch that `flag` chose: a constant that compiles away, or each lane's own flag."""
     return jnp.ones_like(flag)
 
 
@@ -44,12 +47,19 @@ def when(flag: jax.Array, change: Callable[[T], T], value: T) -> T:
 def repeat(body: Callable[[T], T], carry: T, *, until: Callable[[T], jax.Array], at_most: int) -> T:
     """Applies `body` until the carry satisfies `until`.
 
-    A `while_loop` has no reverse derivative, so this is a `fori_loop` that skips its finished rounds.
-    Under `vmap` each lane ends exactly as it would alone.
+    A `while_loop` has no reverse derivative, so this is a `fori_loop` that skips its finished rounds, whole
+    blocks at a time. Under `vmap` each lane ends exactly as it would alone.
     """
 
-    def advance(pair: tuple[T, jax.Array]) -> tuple[T, jax.Array]:
-        carry = body(pair[0])
-        return carry, ~until(carry)
+    def left(carry: T, rounds: jax.Array | int) -> _Progress:
+        return carry, jnp.where(until(carry), 0, rounds).astype(jnp.int32)
 
-    return lax.fori_loop(0, at_most, lambda _, pair: when(pair[1], advance, pair), (carry, ~until(carry)))[0]
+    def one_round(progress: _Progress) -> _Progress:
+        return left(body(progress[0]), progress[1] - 1)
+
+    def times(count: int, advance: Callable[[_Progress], _Progress]) -> Callable[[_Progress], _Progress]:
+        return lambda first: lax.fori_loop(0, count, lambda _, now: when(now[1] > 0, advance, now), first)
+
+    size = math.isqrt(at_most) if at_most > 16 else 1
+    block = times(size, one_round) if size > 1 else one_round
+    return times(-(-at_most // size), block)(left(carry, at_most))[0]

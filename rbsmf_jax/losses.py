@@ -9,9 +9,11 @@ from jax import lax
 from rbsmf_jax.linalg import root
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Loss:
-    """An increasing function Φ(r). A subclass needs only `value`; the rest follows by autodiff.
+    """An increasing function Φ(r) whose weight Φ′(r) / r never rises, so it grows no faster than r².
+
+    A subclass needs only `value`; the rest follows by autodiff.
 
     >>> class Cauchy(Loss):
     ...     def value(self, r):
@@ -19,6 +21,13 @@ class Loss:
     >>> Cauchy().weight(jnp.array([1.0])).tolist()
     [0.5]
     """
+
+    def __eq__(self, other: object) -> bool:
+        """Equal losses share a compiled program, so every attribute counts, dataclass field or not."""
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
 
     def value(self, r: jax.Array) -> jax.Array:
         """Φ(r), entry by entry."""
@@ -29,10 +38,15 @@ class Loss:
         return jax.grad(lambda r: self.value(r).sum())(r) / r
 
     def prox(self, b: jax.Array, lam: jax.Array) -> jax.Array:
-        """The a in [0, b] that minimises λΦ(a) + ½(a − b)², by reweighting from a = b (Algorithm 1)."""
+        """The a in [0, b] that minimises λΦ(a) + ½(a − b)², by reweighting (Algorithm 1).
+
+        A large λ can make a local minimum near each end, so it starts from both and keeps the better.
+        """
         floor = jnp.finfo(b.dtype).eps ** 2
-        a = lax.fori_loop(0, 100, lambda _, a: b / (1 + lam * self.weight(jnp.maximum(a, floor))), b)
-        return self._or_zero(a, b, lam)
+        ends = jnp.stack([jnp.zeros_like(b), b])
+        a = lax.fori_loop(0, 100, lambda _, a: b / (1 + lam * self.weight(jnp.maximum(a, floor))), ends)
+        cost = lam * self.value(a) + (a - b) ** 2 / 2
+        return self._or_zero(jnp.where(cost[0] < cost[1], a[0], a[1]), b, lam)
 
     def _or_zero(self, a: jax.Array, b: jax.Array, lam: jax.Array) -> jax.Array:
         """A concave loss has a second local minimum at zero: keeps the better of the two."""

@@ -1,8 +1,9 @@
 """The paper's scores of a clustering against true classes (eqs. 57–59), all traceable.
 
-Labels are integers from 0. Under `jit`, pass `size`, a bound on the number of clusters and of classes.
+Labels are any integers. Under `jit` they must run from 0 to below `size`, which must then be given.
 """
 
+from collections.abc import Callable
 from typing import Literal
 
 import jax
@@ -11,7 +12,7 @@ import optax
 from jax.scipy.special import entr
 from jax.typing import ArrayLike
 
-_MEANS = {
+_MEANS: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
     "geometric": lambda a, b: jnp.sqrt(a * b),
     "arithmetic": lambda a, b: (a + b) / 2,
     "max": jnp.maximum,
@@ -20,9 +21,13 @@ _MEANS = {
 
 def contingency(truth: ArrayLike, labels: ArrayLike, size: int | None = None) -> jax.Array:
     """The share of the samples in each class (row) and cluster (column)."""
-    truth, labels = jnp.asarray(truth), jnp.asarray(labels)
-    size = size or int(max(truth.max(), labels.max())) + 1
-    return jnp.zeros((size, size)).at[truth, labels].add(1) / len(truth)
+    rows, columns = jnp.asarray(truth), jnp.asarray(labels)
+    if rows.ndim != 1 or rows.shape != columns.shape or not rows.size:
+        raise ValueError(f"give one class and one cluster per sample, not {rows.shape} and {columns.shape}")
+    if size is None:
+        rows, columns = (jnp.unique(values, return_inverse=True)[1] for values in (rows, columns))
+        size = int(max(rows.max(), columns.max())) + 1
+    return jnp.zeros((size, size)).at[rows, columns].add(1) / len(rows)
 
 
 def accuracy(truth: ArrayLike, labels: ArrayLike, size: int | None = None) -> jax.Array:

@@ -29,9 +29,10 @@ def project(target, u, rounds=50, tol=1e-2):
         move[empty] += (target[empty] - u).max(axis=1) - u[empty]
         u = u + move
         sums = clip_at(u)
-    r = np.maximum(sums, 1) ** -0.5
-    s *= r
-    s *= r[:, None]
+    if np.abs(sums - 1).max() >= tol:
+        r = np.maximum(sums, 1) ** -0.5
+        s *= r
+        s *= r[:, None]
     return s, u
 
 
@@ -47,7 +48,7 @@ class Fit:
         self.s, self.shifts = project(h.copy(), np.zeros(len(x)))
         self.y1, self.y2 = np.zeros_like(self.v), np.zeros_like(x)
         r = np.linalg.norm(self.misfit, axis=1)
-        self.mu_e = 2 / (np.median(r) * (1 + np.median(r)))
+        self.mu_e = 2 * np.median(1 / (r * (1 + r)))
         means = (self.u / np.sqrt(sizes)).T
         apart = np.sort(((means[:, None] - means) ** 2).sum(axis=2), axis=1)[:, 1]
         self.mu_z = 1.5 * alpha + self.mu_e * max(np.median(sizes * apart) / 2, 1)

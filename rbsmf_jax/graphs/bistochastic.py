@@ -33,6 +33,20 @@ class Projection(Protocol):
     def __call__(self, target: Graph, shifts: jax.Array) -> Learned: ...
 
 
+@record
+class _Ascent:
+    shifts: jax.Array
+    """u."""
+    degrees: jax.Array
+    """S1 at u."""
+    move: jax.Array
+    """The next change of u."""
+    push: jax.Array
+    """Momentum's part of that change."""
+    streak: jax.Array
+    """The rounds since a move last overshot."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Nearest:
     """Von Neumann's alternation with Dykstra's correction, which finds the nearest bi-stochastic graph.
@@ -50,36 +64,36 @@ class Nearest:
     """The most rounds."""
     tol: float = 1e-2
     """The largest error in a row sum at which the rounds stop."""
+    momentum: bool = False
+    """Adds Nesterov's momentum with restarts (O'Donoghue and Candès 2015), which a tight `tol` needs."""
 
     def __call__(self, target: Graph, shifts: jax.Array) -> Learned:
         open_pairs = jnp.where(target.off_diagonal(), target.weights, -jnp.inf)
+        zeros = jnp.zeros_like(shifts)
 
-        def slack(u: jax.Array) -> jax.Array:
+        def slack(u: jax.Array) -> Graph:
             left, right = target.ends(u)
-            return open_pairs - (left + right)
+            return target.with_weights(open_pairs - (left + right))
 
-        def clipped(u: jax.Array) -> Learned:
-            graph = target.with_weights(lax.optimization_barrier(jnp.maximum(slack(u), 0)))
-            return Learned(graph, graph.row_sums(), u)
+        def ascend(last: _Ascent) -> _Ascent:
+            u, push, streak = last.shifts + last.move, last.push, last.streak
+            degrees, counts = slack(u).positive_totals()
+            move = (degrees - 1) / (2 * jnp.maximum(counts, 1))
+            if self.momentum:
+                streak = jnp.where(jnp.sum((degrees - 1) * last.move) > 0, streak + 1, 0)
+                push = streak / (streak + 3) * (push + move)
+                move += push
+            move = when(counts.min() == 0, lambda move: move + jnp.minimum(slack(u).row_maxima(), 0), move)
+            return _Ascent(u, degrees, move, push, streak)
 
-        def ascend(s: Learned) -> Learned:
-            counts = target.with_weights((s.graph.weights > 0).astype(shifts.dtype)).row_sums()
-            drop = when(
-                counts.min() == 0,
-                lambda _: jnp.minimum(target.with_weights(slack(s.shifts)).row_maxima(), 0),
-                jnp.zeros_like(counts),
-            )
-            return clipped(s.shifts + drop + (s.degrees - 1) / (2 * jnp.maximum(counts, 1)))
+        def met(now: _Ascent) -> jax.Array:
+            return jnp.abs(now.degrees - 1).max() < self.tol
 
-        def shrink(s: Learned) -> Learned:
-            graph = s.graph.scaled(lax.rsqrt(jnp.maximum(s.degrees, 1)))
-            return Learned(graph, graph.row_sums(), s.shifts)
-
-        def met(s: Learned) -> jax.Array:
-            return jnp.abs(s.degrees - 1).max() < self.tol
-
-        s = repeat(ascend, clipped(shifts), until=met, at_most=self.rounds)
-        return when(~met(s), shrink, s)  # where the rounds ran out, this keeps L bounded
+        first = _Ascent(shifts, zeros + jnp.inf, zeros, zeros, jnp.zeros((), shifts.dtype))
+        end = repeat(ascend, first, until=met, at_most=1 + self.rounds)  # the first pass only measures
+        shrink = lax.rsqrt(jnp.where(met(end), 1, jnp.maximum(end.degrees, 1)))  # keeps L bounded regardless
+        graph = target.with_weights(jnp.maximum(slack(end.shifts).weights, 0)).scaled(shrink)
+        return Learned(graph, graph.row_sums(), end.shifts)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,4 +122,4 @@ class Plain:
 @jax.jit
 def polish(graph: Graph) -> Graph:
     """The nearest bi-stochastic graph, with row sums within 1e-5 of 1."""
-    return Nearest(rounds=20_000, tol=5e-6)(graph, jnp.zeros_like(graph.row_sums())).graph
+    return Nearest(rounds=20_000, tol=5e-6, momentum=True)(graph, jnp.zeros_like(graph.row_sums())).graph

@@ -7,7 +7,7 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 
-from rbsmf_jax.linalg import matmul
+from rbsmf_jax.linalg import matmul, positive_totals
 from rbsmf_jax.pytree import record, static
 
 STRIP_BLOCK = 256
@@ -52,6 +52,10 @@ class Graph:
         """W1, the degrees."""
         raise NotImplementedError
 
+    def positive_totals(self) -> tuple[jax.Array, jax.Array]:
+        """The sum and the number of the positive weights of each row."""
+        raise NotImplementedError
+
     def row_maxima(self) -> jax.Array:
         """The largest stored weight of each row."""
         raise NotImplementedError
@@ -90,6 +94,9 @@ class Dense(Graph):
 
     def row_sums(self) -> jax.Array:
         return self.weights.sum(axis=1)
+
+    def positive_totals(self) -> tuple[jax.Array, jax.Array]:
+        return positive_totals(self.weights)
 
     def row_maxima(self) -> jax.Array:
         return self.weights.max(axis=1)
@@ -146,6 +153,9 @@ class Edges(Graph):
     def row_sums(self) -> jax.Array:
         return self._sum_strips(self.weights.sum(axis=1))
 
+    def positive_totals(self) -> tuple[jax.Array, jax.Array]:
+        return jax.tree.map(self._sum_strips, positive_totals(self.weights))
+
     def row_maxima(self) -> jax.Array:
         maxima = self.weights.max(axis=1)
         return maxima[: self.n].at[self.owners[self.n :]].max(maxima[self.n :])
@@ -156,10 +166,9 @@ class Edges(Graph):
         return self._sum_strips(functools.reduce(jnp.add, (w[:, None] * _take(v, j) for w, j in slots)))
 
     def pair_products(self, a: jax.Array, b: jax.Array) -> jax.Array:
-        near, far = jnp.hstack([a, b]) / 2, jnp.hstack([b, a])
-
         def strip(ends: tuple[jax.Array, jax.Array]) -> jax.Array:
-            return matmul(_take(far, ends[1]), _take(near, ends[0]))
+            i, j = ends  # two products, so that both directions of an edge round alike
+            return (matmul(_take(b, j), _take(a, i)) + matmul(_take(a, j), _take(b, i))) / 2
 
         return jax.lax.map(strip, (self.owners, self.neighbours), batch_size=STRIP_BLOCK)
 
