@@ -42,7 +42,8 @@ def positive_totals(x: jax.Array) -> tuple[jax.Array, jax.Array]:
 
     The count runs in integers: with two floats, XLA does not vectorise the pass on a CPU.
     """
-    terms, zeros = (jnp.maximum(x, 0), (x > 0).astype(jnp.int32)), (jnp.zeros((), x.dtype), jnp.int32(0))
+    out = x <= 0
+    terms, zeros = (jnp.where(out, 0, x), (~out).astype(jnp.int32)), (jnp.zeros((), x.dtype), jnp.int32(0))
     sums, counts = lax.reduce(terms, zeros, lambda a, b: (a[0] + b[0], a[1] + b[1]), (1,))
     return sums, counts.astype(x.dtype)
 
@@ -51,6 +52,17 @@ def positive_totals(x: jax.Array) -> tuple[jax.Array, jax.Array]:
 def _positive_totals_jvp(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[Any, Any]:
     change = jnp.where(primals[0] > 0, tangents[0], 0).sum(axis=1)
     return positive_totals(*primals), (change, jnp.zeros_like(change))
+
+
+def peak(x: jax.Array) -> jax.Array:
+    """max |x|, or NaN if an entry is; it has no gradient.
+
+    Positive floats are ordered as their bits are, and a CPU compares integers several times faster.
+    """
+    flat, integer = lax.stop_gradient(x).ravel(), jnp.dtype(f"int{8 * x.dtype.itemsize}")
+    signs, zero = (flat.view(integer), (-flat).view(integer)), jnp.zeros((), integer)
+    tops = lax.reduce(signs, (zero, zero), lambda a, b: (lax.max(a[0], b[0]), lax.max(a[1], b[1])), (0,))
+    return lax.max(*tops).view(x.dtype)
 
 
 def median(x: jax.Array) -> jax.Array:
@@ -62,6 +74,10 @@ def median(x: jax.Array) -> jax.Array:
 def squared_distances(a: jax.Array, b: jax.Array) -> jax.Array:
     """‖a_i − b_j‖² for all pairs. Centre the data first: the expansion loses digits far from the origin."""
     return jnp.maximum(jnp.sum(a * a, axis=1)[:, None] - 2 * matmul(a, b.T) + jnp.sum(b * b, axis=1), 0)
+
+
+def _squared_norm(a: jax.Array) -> jax.Array:
+    return matmul(a.ravel(), a.ravel())
 
 
 def _newton_schulz_gains(lowest: float, count: int) -> list[float]:
@@ -93,14 +109,14 @@ def polar(p: jax.Array) -> jax.Array:
 
     def one_pass(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         q, gram = carry
-        bound = lax.stop_gradient(1.001 * jnp.abs(gram).sum(axis=1).max())
+        bound = lax.stop_gradient(1.001 * jnp.sqrt(_squared_norm(gram)))
         (_, total), _ = lax.scan(one_round, (gram / bound, eye * lax.rsqrt(bound)), gains)  # type: ignore[arg-type]
         q = matmul(q, total)
         return q, cross(q, q)
 
     def close(carry: tuple[jax.Array, jax.Array]) -> jax.Array:
-        return jnp.sum((carry[1] - eye) ** 2) < 16 * jnp.finfo(p.dtype).eps
+        return _squared_norm(carry[1] - eye) < 16 * jnp.finfo(p.dtype).eps
 
-    p = p / lax.stop_gradient(jnp.abs(p).max())
+    p = p / peak(p)
     q, gram = repeat(one_pass, (p, cross(p, p)), until=close, at_most=6)
     return matmul(q, 1.5 * eye - 0.5 * gram)  # a plain round squares the error that is left

@@ -11,12 +11,12 @@ from rbsmf_jax.linalg import cross, matmul, squared_distances
 
 def seed(key: jax.Array, x: jax.Array, k: int) -> jax.Array:
     """k rows of `x`, each the best of a few drawn by squared distance (Arthur and Vassilvitskii 2007)."""
-    n, centred = x.shape[0], x - x.mean(axis=0)
+    centred = x - x.mean(axis=0)
     squares = jnp.sum(centred**2, axis=1)
 
     def add(nearest: jax.Array, draws: jax.Array) -> tuple[jax.Array, jax.Array]:
         mass = jnp.cumsum(jnp.where(jnp.isinf(nearest), 1, nearest))
-        rows = jnp.minimum(jnp.sum(mass <= draws[:, None] * mass[-1], axis=1), n - 1)
+        rows = jnp.argmax(mass > draws[:, None] * mass[-1], axis=1)
         distances = squares[rows, None] - 2 * matmul(centred[rows], centred.T) + squares
         options = jnp.clip(distances, 0, nearest)
         best = options.sum(axis=1).argmin()

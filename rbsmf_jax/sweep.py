@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.sharding import AxisType, PartitionSpec
 from jax.typing import ArrayLike
@@ -53,7 +54,10 @@ def sweep(
     devices = jax.device_count() if jax.process_count() > 1 else devices
     batch = min(batch, -(-count // devices))
     rounds = -(-count // (devices * batch))
-    dealt = jnp.minimum(jnp.arange(rounds * devices * batch), count - 1).reshape(rounds, devices, batch)
+    # Each round's deal begins one device further on, or a device would get all the lanes of a slow seed.
+    turn, device, place = np.indices((rounds, devices, batch))
+    order = (turn * devices + (device + turn) % devices) * batch + place
+    dealt, back = np.minimum(order, count - 1), np.argsort(order.ravel())[:count]
     params = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, count), cast(params, problem.x.dtype))
     lanes = jax.tree.map(lambda leaf: leaf[dealt], (keys, params, starts))
 
@@ -72,6 +76,4 @@ def sweep(
     mesh = jax.make_mesh((devices,), ("lanes",), (AxisType.Auto,), devices=jax.devices()[:devices])
     specs = (PartitionSpec(), PartitionSpec(None, "lanes"))
     spread = jax.shard_map(on_device, mesh=mesh, in_specs=specs, out_specs=PartitionSpec(), check_vma=False)
-    return jax.tree.map(
-        lambda leaf: leaf.reshape(dealt.size, *leaf.shape[3:])[:count], spread(problem, lanes)
-    )
+    return jax.tree.map(lambda leaf: leaf.reshape(dealt.size, *leaf.shape[3:])[back], spread(problem, lanes))

@@ -39,6 +39,8 @@ class _Ascent:
     """u."""
     degrees: jax.Array
     """S1 at u."""
+    met: jax.Array
+    """Whether every row sum is within the tolerance."""
     move: jax.Array
     """The next change of u."""
     push: jax.Array
@@ -83,15 +85,14 @@ class Nearest:
                 streak = jnp.where(jnp.sum((degrees - 1) * last.move) > 0, streak + 1, 0)
                 push = streak / (streak + 3) * (push + move)
                 move += push
-            move = when(counts.min() == 0, lambda move: move + jnp.minimum(slack(u).row_maxima(), 0), move)
-            return _Ascent(u, degrees, move, push, streak)
+            flags = (~(jnp.abs(degrees - 1) >= self.tol), counts > 0)  # NaN ends the rounds too
+            met, filled = lax.reduce(flags, (True, True), lambda a, b: (a[0] & b[0], a[1] & b[1]), (0,))
+            move = when(~filled, lambda move: move + jnp.minimum(slack(u).row_maxima(), 0), move)
+            return _Ascent(u, degrees, met, move, push, streak)
 
-        def met(now: _Ascent) -> jax.Array:
-            return jnp.abs(now.degrees - 1).max() < self.tol
-
-        first = _Ascent(shifts, zeros + jnp.inf, zeros, zeros, jnp.zeros((), shifts.dtype))
-        end = repeat(ascend, first, until=met, at_most=1 + self.rounds)  # the first pass only measures
-        shrink = lax.rsqrt(jnp.where(met(end), 1, jnp.maximum(end.degrees, 1)))  # keeps L bounded regardless
+        first = _Ascent(shifts, zeros, jnp.array(False), zeros, zeros, jnp.zeros((), shifts.dtype))
+        end = repeat(ascend, first, until=lambda now: now.met, at_most=1 + self.rounds)  # one only measures
+        shrink = lax.rsqrt(jnp.where(end.met, 1, jnp.maximum(end.degrees, 1)))  # keeps L bounded regardless
         graph = target.with_weights(jnp.maximum(slack(end.shifts).weights, 0)).scaled(shrink)
         return Learned(graph, graph.row_sums(), end.shifts)
 

@@ -57,6 +57,14 @@ def test_polar_has_the_right_gradient_at_tied_singular_values():
             check_grads(polar, (with_singular_values(values)[0],), order=1, modes=["rev"], eps=1e-6)
 
 
+@pytest.mark.parametrize("entry", [0.0, -7.5, 7.5, -np.inf, np.nan, -np.nan])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_peak(dtype, entry):
+    x = np.array([[0.25, -0.5], [entry, -0.0]], dtype)
+    with jax.enable_x64():
+        np.testing.assert_equal(np.asarray(jax.jit(linalg.peak)(x)), np.abs(x).max())
+
+
 @pytest.mark.parametrize("length", [1, 4, 7])
 def test_median(length):
     x = np.random.default_rng(length).normal(size=length).astype(np.float32)
