@@ -34,6 +34,8 @@ class Result:
     steps: jax.Array
     status: jax.Array
     """A `Status`."""
+    residuals: jax.Array
+    """The residual after each step; only the first `steps` entries are set."""
 
 
 @record
@@ -41,10 +43,15 @@ class _Progress:
     state: Any
     residual: jax.Array
     steps: jax.Array
+    residuals: jax.Array
 
 
 def _begin(model: Model, key: jax.Array, problem: Problem, params: Any) -> _Progress:
-    return _Progress(model.init(key, problem, params), jnp.array(jnp.inf, problem.x.dtype), jnp.int32(0))
+    residual, residuals = (
+        jnp.array(jnp.inf, problem.x.dtype),
+        jnp.zeros(params.max_steps + 1, problem.x.dtype),
+    )
+    return _Progress(model.init(key, problem, params), residual, jnp.int32(0), residuals)
 
 
 def _running(progress: _Progress, params: Any) -> jax.Array:
@@ -53,14 +60,16 @@ def _running(progress: _Progress, params: Any) -> jax.Array:
 
 def _advance(model: Model, progress: _Progress, problem: Problem, params: Any) -> _Progress:
     state = model.step(progress.state, problem, params)
-    return _Progress(state, model.residual(state, problem, params), progress.steps + 1)
+    residual = model.residual(state, problem, params)
+    return _Progress(state, residual, progress.steps + 1, progress.residuals.at[progress.steps].set(residual))
 
 
 def _end(model: Model, progress: _Progress, problem: Problem, params: Any) -> Result:
     objective = model.objective(progress.state, problem, params)
     status = jnp.where(progress.residual < params.tol, Status.CONVERGED, Status.OUT_OF_STEPS)
     status = jnp.where(jnp.isfinite(objective) & ~jnp.isnan(progress.residual), status, Status.NOT_FINITE)
-    return Result(progress.state, model.labels(progress.state), objective, progress.steps, status)
+    labels = model.labels(progress.state)
+    return Result(progress.state, labels, objective, progress.steps, status, progress.residuals)
 
 
 @jax.jit(static_argnums=0)

@@ -14,10 +14,15 @@ def limit() -> int:
     return min(total, int(allowed)) if allowed.isdigit() else total
 
 
-def require(size: float) -> None:
-    """Refuses a file that would take `size` bytes to read, if that is over half of the memory."""
-    if size > limit() / 2:
+def require(
+    size: float,
+    work: str = "Reading it",
+    remedy: str = "Use fewer samples or features, or a sparse format if most cells are zero",
+    share: float = 0.5,
+) -> None:
+    """Refuses work that would take `size` bytes, if that is over this `share` of the memory."""
+    if size > share * limit():
         raise ValueError(
-            f"Reading it needs about {size / 1e9:,.1f} GB, over half of the {limit() / 1e9:,.1f} GB "
-            "of memory. Use fewer samples or features, or a sparse format if most cells are zero."
+            f"{work} needs about {size / 1e9:,.1f} GB, over {share:.0%} of the {limit() / 1e9:,.1f} GB "
+            f"of memory. {remedy}."
         )

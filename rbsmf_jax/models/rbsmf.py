@@ -18,7 +18,7 @@ import jax.numpy as jnp
 
 from rbsmf_jax.graphs import Graph, Learned, Nearest, Projection
 from rbsmf_jax.graphs.bistochastic import polish
-from rbsmf_jax.linalg import cross, matmul, median, polar, row_norms, squared_distances
+from rbsmf_jax.linalg import cross, matmul, median, peak, polar, root, row_norms, squared_distances
 from rbsmf_jax.losses import Hx, Loss, sample_weights
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import Scalar, cast, record, static
@@ -45,6 +45,16 @@ class Params:
     projection: Projection | None = static(Nearest())
     """The graph update. None keeps S = H."""
     max_steps: int = static(500)
+    relative: bool = static(False)
+    """Stop on relative norms. The paper's largest entry means nothing for large n, where V's are tiny."""
+
+    @classmethod
+    def label_free(cls, n: int, k: int) -> "Params":
+        """The estimator's setting, for H with rows that sum to about 1 and X scaled to a median residual of 1.
+
+        V's entries are about sqrt(k/n), so α and α/2β grow with n/k and a sample weighs the same at any size.
+        """
+        return cls(alpha=8 * n / k, beta=16.0, rho=1.1, max_steps=100, relative=True)
 
 
 @record
@@ -68,7 +78,7 @@ class State:
     growth: jax.Array
     """ρ to the power of the steps so far, capped."""
     violation: jax.Array
-    """The largest entry of |Z − V| and of |X − VUᵀ − E|."""
+    """The larger size of Z − V and of X − VUᵀ − E."""
 
 
 def _starting_penalties(u: jax.Array, v: jax.Array, misfit: jax.Array, params: Params) -> jax.Array:
@@ -126,6 +136,11 @@ def _update_graph(v: jax.Array, z: jax.Array, last: Learned, problem: Problem, p
     return params.projection(h.with_weights(target), last.shifts)
 
 
+def _size(gap: jax.Array, whole: jax.Array, params: Params) -> jax.Array:
+    """The largest entry, as in the paper, or the norm beside that of `whole`."""
+    return root(jnp.sum(gap**2) / (1 + jnp.sum(whole**2))) if params.relative else peak(gap)
+
+
 def init(key: jax.Array, problem: Problem, params: Params) -> State:
     """Starts from a partition: V is its normalised indicator, and U and S are the best for that V."""
     x, h, params = problem.x, problem.require_graph(), cast(params, problem.x.dtype)
@@ -171,7 +186,7 @@ def step(state: State, problem: Problem, params: Params) -> State:
         fit_dual=state.fit_dual + mu_fit * (misfit - e),
         penalties=state.penalties,
         growth=jnp.minimum(params.rho * state.growth, PENALTY_CAP),
-        violation=jnp.maximum(jnp.abs(z - v).max(), jnp.abs(misfit - e).max()),
+        violation=jnp.maximum(_size(z - v, v, params), _size(misfit - e, misfit, params)),
     )
 
 
@@ -179,7 +194,7 @@ def objective(state: State, problem: Problem, params: Params) -> jax.Array:
     """Eq. 30."""
     params, s = cast(params, problem.x.dtype), state.learned.graph
     fit = params.loss.value(row_norms(state.misfit)).sum()
-    drift = jnp.sum((s.weights - problem.require_graph().weights) ** 2)
+    drift = jnp.sum(row_norms(s.weights - problem.require_graph().weights) ** 2)
     return fit + params.alpha * s.roughness(state.indicator) + params.beta * drift
 
 

@@ -1,0 +1,86 @@
+"""One label-free run of RBSMF on prepared points: the start, the factorization and soft memberships."""
+
+import dataclasses
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from rbsmf_jax.driver import Status, solve
+from rbsmf_jax.graphs import Edges, Graph
+from rbsmf_jax.models import rbsmf
+from rbsmf_jax.prepare import affinity, known, matrix, start
+from rbsmf_jax.problem import Problem
+
+Progress = Callable[[str], None]
+
+
+@dataclasses.dataclass(frozen=True)
+class Clustering:
+    labels: np.ndarray
+    start: np.ndarray
+    memberships: np.ndarray
+    """n×k, rows that sum to 1 and peak at the label: where a short walk on the graph ends."""
+    learned: sparse.csr_array
+    """S, before its last projection."""
+    residuals: np.ndarray
+
+
+@jax.jit
+def _spread(graph: Graph, sources: jax.Array, keep: float, steps: int) -> jax.Array:
+    """Σ_t (keep · W)^t · sources, for t up to `steps`."""
+    return jax.lax.fori_loop(0, steps, lambda _, now: sources + keep * graph.multiply(now), sources)
+
+
+def _propagate(edges: Edges, seeds: np.ndarray, fallback: np.ndarray, k: int) -> np.ndarray:
+    """Label spreading (Zhou et al. 2004), with each class's total set to its share of the seeds."""
+    sources = (seeds[:, None] == np.arange(k)).astype(np.float32)
+    scores = np.asarray(_spread(edges, sources, 0.9, 60)) * (sources.sum(axis=0).clip(1) ** -0.5)
+    return np.where(seeds >= 0, seeds, np.where(scores.any(axis=1), scores.argmax(axis=1), fallback))
+
+
+def _fill_empty(labels: np.ndarray, k: int, fixed: np.ndarray) -> np.ndarray:
+    """Gives each empty cluster one free sample of the largest."""
+    labels = labels.astype(np.int32)
+    for cluster in np.setdiff1d(np.arange(k), labels):
+        sizes = np.where(fixed, 0, np.bincount(labels)[labels])
+        if sizes.max() > 1:
+            labels[sizes.argmax()] = cluster
+    return labels
+
+
+def cluster(
+    points: np.ndarray,
+    graph: sparse.csr_array,
+    k: int,
+    rng: np.random.Generator,
+    labelled: np.ndarray,
+    progress: Progress,
+) -> Clustering:
+    """Groups `points`, whose affinities are `graph`. `labelled` holds each one's known cluster, or −1."""
+    n, fixed = len(points), labelled >= 0
+    progress("finding a start")
+    edges = affinity.to_edges(affinity.normalised(known.constrain(graph, labelled) if fixed.any() else graph))
+    embedding = start.diffusion_map(*start.spectrum(edges, 2 * k, rng), k)
+    first = _fill_empty(start.partition(embedding, k, rng), k, np.zeros(n, bool))
+    if fixed.any():
+        first = _fill_empty(_propagate(edges, known.seeds(labelled, first, embedding), first, k), k, fixed)
+
+    progress("factorizing")
+    spread = matrix.distances(points, np.nan_to_num(matrix.means(points, first, k, first >= 0)), first)
+    x = jnp.asarray(points / np.float32(max(np.median(spread), 1e-3)))
+    problem = Problem(x, k, edges, first, fixed)
+    result = solve(rbsmf, np.zeros(2, np.uint32), problem, rbsmf.Params.label_free(n, k))
+    if int(result.status) == Status.NOT_FINITE:
+        raise ValueError("the factorization did not stay finite on this data")
+    labels = _fill_empty(np.where(fixed, labelled, np.asarray(result.labels)), k, fixed)
+
+    own = labels[:, None] == np.arange(k)
+    walked = np.asarray(_spread(edges, own.astype(np.float32), 1.0, 6)) - np.float32(0.999) * own
+    walked = np.where(own, 1.01 * walked.max(axis=1, keepdims=True), walked * ~fixed[:, None])
+    residuals = np.asarray(result.residuals)[: int(result.steps)]
+    learned = affinity.from_edges(result.state.learned.graph)
+    return Clustering(labels, first, normalize(walked, "l1", copy=False), learned, residuals)

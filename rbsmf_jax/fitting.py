@@ -1,0 +1,114 @@
+"""The estimator's recipe from an encoded matrix to a result for every row."""
+
+import dataclasses
+import functools
+
+import numpy as np
+from scipy import sparse
+
+from rbsmf_jax.assigner import Assigner, vote
+from rbsmf_jax.clustering import Clustering, Progress, cluster
+from rbsmf_jax.graphs.bistochastic import polish
+from rbsmf_jax.prepare import affinity, matrix
+from rbsmf_jax.prepare.samples import Samples, nearby_order
+from rbsmf_jax.prepare.view import View
+from rbsmf_jax.stability import stability
+
+
+@dataclasses.dataclass(frozen=True)
+class LearnedGraph:
+    """S over the distinct samples of a fit, and how it extends to all rows."""
+
+    distinct: sparse.csr_array
+    places: np.ndarray
+    """For every row, its own or its nearest distinct sample."""
+    rows: np.ndarray
+    """The row that holds each distinct sample's edges."""
+
+    @functools.cached_property
+    def full(self) -> sparse.csr_array:
+        """The nearest bi-stochastic graph in which twins and outliers may link to their place in the cycle."""
+        n, pairs = len(self.places), self.distinct.tocoo()
+        order = np.argsort(self.places, kind="stable")
+        rank = np.argsort(order)
+        ends = rank[self.rows]
+        edges = affinity.to_edges(sparse.csr_array((pairs.data, (ends[pairs.row], ends[pairs.col])), (n, n)))
+        pairs = affinity.from_edges(polish(edges)).tocoo()
+        return sparse.csr_array((pairs.data, tuple(order.astype(np.int32)[i] for i in pairs.coords)), (n, n))
+
+
+@dataclasses.dataclass(frozen=True)
+class Fit:
+    """A finished fit. Arrays have a row for each row of the input, unless they are about clusters."""
+
+    assigner: Assigner
+    graph: LearnedGraph
+    labels: np.ndarray
+    start_labels: np.ndarray
+    confidence: np.ndarray
+    outlier_scores: np.ndarray
+    centres: np.ndarray
+    residuals: np.ndarray
+    cluster_stability: np.ndarray | None
+    sample_stability: np.ndarray | None
+
+
+def fit(
+    x: matrix.Matrix,
+    samples: Samples,
+    k: int,
+    known: np.ndarray,
+    graph: sparse.csr_array | None,
+    *,
+    whiten: bool,
+    neighbours: int | None,
+    resamples: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Fit:
+    """Clusters the distinct, ordinary rows of `x`, then places their twins and the outliers."""
+    progress("finding neighbours")
+    view = View.fit(samples.scaled, samples.rows[samples.ordinary[samples.rows]], k, whiten)
+    points = view(samples.scaled)
+    order = nearby_order(points[samples.rows])
+    rows, places = samples.rows[order], np.argsort(order)[samples.places]
+    aside = ~samples.ordinary & (graph is None)
+    strays, points = points[aside], points[rows]
+    labelled = np.full(len(rows), -1)
+    labelled[places[(known >= 0) & ~aside]] = known[(known >= 0) & ~aside]
+
+    def run(part: np.ndarray | slice, progress: Progress = lambda _: None) -> Clustering:
+        own = points[part]
+        count = min(neighbours or affinity.default_neighbours(len(own), k), len(own) - 1)
+        weights = affinity.affinity(own, count) if graph is None else graph[rows[part]][:, rows[part]]
+        return cluster(own, weights, k, rng, labelled[part], progress)
+
+    result = run(slice(None), progress)
+    memberships = result.memberships[places]
+    if aside.any():
+        memberships[aside], places[aside] = vote(points, result.memberships, strays)
+    labels = np.where(known >= 0, known, memberships.argmax(axis=1))
+
+    centres = np.nan_to_num(matrix.means(samples.scaled, labels, k, samples.ordinary)).astype(np.float32)
+    distances = matrix.distances(samples.scaled, centres, labels)
+    typical = np.median(distances[distances > 1e-6]) if (distances > 1e-6).any() else np.float64(1)
+    assigner = Assigner(samples.scaler, samples.imputer, view, points, result.memberships, centres, typical)
+    confidence, scores = assigner.judge(distances, memberships)
+
+    per_cluster = per_sample = None
+    if resamples:
+        progress("resampling")
+        per_cluster, per_point = stability(run, points, result.labels, resamples, rng)
+        per_sample = per_point[places]
+    return Fit(
+        assigner=assigner,
+        graph=LearnedGraph(result.learned, places, rows),
+        labels=labels,
+        start_labels=result.start[places],
+        confidence=np.where(known >= 0, 1, confidence),
+        outlier_scores=scores,
+        centres=matrix.means(x, labels, k, samples.ordinary),
+        residuals=result.residuals,
+        cluster_stability=per_cluster,
+        sample_stability=per_sample,
+    )

@@ -1,0 +1,1 @@
+"""How raw data becomes a `Problem`: encoding, scaling, the view, neighbours and the start."""

@@ -1,0 +1,73 @@
+"""Row operations that treat a dense array and a CSR array alike."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import gen_batches
+from sklearn.utils.extmath import row_norms
+
+Matrix = np.ndarray | sparse.csr_array
+
+
+def blocks(x: Matrix) -> Iterator[slice]:
+    """Runs of rows that fit in the cache."""
+    return gen_batches(x.shape[0], max(2**17 // x.shape[1], 1))
+
+
+def spaced(n: int, most: int) -> slice:
+    """At most `most` of n rows, evenly spaced."""
+    return slice(None, None, -(-n // max(most, 1)))
+
+
+def scattered(n: int, most: int) -> np.ndarray | slice:
+    """At most `most` of n rows, for an input whose order may have a period."""
+    return slice(None) if n <= most else np.sort(np.random.default_rng(0).choice(n, most, replace=False))
+
+
+def take(x: Matrix, rows: np.ndarray) -> Matrix:
+    """The rows that a mask selects, with no copy if that is all of them."""
+    return x if rows.all() else x[rows]
+
+
+def distances(x: Matrix, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """From each row to the centre of its label, leaving out missing cells."""
+    if not isinstance(x, np.ndarray):
+        inner = (x @ centres.T.astype(float))[np.arange(len(labels)), labels]
+        squares = row_norms(x.astype(float), squared=True) - 2 * inner + np.sum(centres**2, axis=1)[labels]
+        return np.sqrt(squares.clip(0))
+    result = np.empty(len(x))
+    for rows in blocks(x):
+        offsets = x[rows] - centres[labels[rows]]
+        result[rows] = row_norms(offsets)
+        if np.isnan(result[rows]).any():
+            result[rows] = np.sqrt(np.nansum(offsets**2, 1) / np.mean(offsets == offsets, 1).clip(1e-9))
+    return result
+
+
+def means(x: Matrix, labels: np.ndarray, k: int, rows: np.ndarray) -> np.ndarray:
+    """The mean of each cluster's observed cells among `rows`, k×m; NaN where it has none."""
+    offsets = np.append(0, np.cumsum(rows))
+    members = sparse.csc_array((np.ones(offsets[-1], x.dtype), labels[rows], offsets), (k, len(labels)))
+    sums, counts = members @ x, np.bincount(labels[rows], minlength=k)[:, None]
+    sums = sums if isinstance(sums, np.ndarray) else sums.toarray()
+    if np.isnan(sums).any():
+        if isinstance(x, np.ndarray):
+            sums, counts = members @ np.nan_to_num(x), counts - members @ np.isnan(x)
+        else:
+            sums = (members @ with_values(x, np.nan_to_num(x.data))).toarray()
+            counts = counts - (members @ with_values(x, np.isnan(x.data))).toarray()
+    return sums / np.where(counts > 0, counts, np.nan)
+
+
+def with_values(x: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
+    """The same stored cells with other values."""
+    return sparse.csr_array((values, x.indices, x.indptr), x.shape)
+
+
+def fingerprints(x: Matrix) -> np.ndarray:
+    """A 64-bit hash of each float32 row: equal rows agree, and others differ but for a 1 in 10¹² chance."""
+    salt = np.random.default_rng(0).integers(2**64, size=x.shape[1], dtype=np.uint64) | np.uint64(1)
+    if isinstance(x, np.ndarray):
+        return np.concatenate([np.einsum("ij,j->i", x[rows].view(np.uint32), salt) for rows in blocks(x)])
+    return with_values(x, x.data.view(np.uint32).astype(np.uint64)) @ salt

@@ -1,0 +1,63 @@
+"""From an encoded matrix to the distinct, ordinary rows that a fit works on."""
+
+import dataclasses
+from typing import Self
+
+import numpy as np
+from scipy.cluster import hierarchy
+
+from rbsmf_jax.prepare.impute import Imputer
+from rbsmf_jax.prepare.matrix import Matrix, blocks, fingerprints, scattered, spaced, take
+from rbsmf_jax.prepare.scale import Scaler, inliers
+
+
+@dataclasses.dataclass(frozen=True)
+class Samples:
+    """Scaled rows, and which of them take part in the fit."""
+
+    scaler: Scaler
+    imputer: Imputer
+    scaled: Matrix
+    """Every row, with its missing cells filled."""
+    ordinary: np.ndarray
+    """A mask of the rows that are not gross outliers."""
+    rows: np.ndarray
+    """The rows that take part, in an order that depends on their content alone."""
+    places: np.ndarray
+    """For every row, where it or its twin stands in `rows`. An outlier's entry means nothing."""
+
+    @classmethod
+    def prepare(cls, x: Matrix, missing: bool, each_column: bool, least: int, as_given: bool) -> Self:
+        """Sets outliers aside while `least` rows remain. `as_given` keeps every row in its place."""
+        n = x.shape[0]
+        ordinary = inliers(x, each_column)
+        ordinary |= ordinary.sum() < least
+        scaler = Scaler.fit(take(x, ordinary), each_column)
+        scaled = scaler(x)
+        rows, places = (np.arange(n),) * 2 if as_given else _distinct(scaled, ordinary)
+        imputer = Imputer.fit(scaled, rows[ordinary[rows]])
+        return cls(scaler, imputer, imputer(scaled) if missing else scaled, ordinary, rows, places)
+
+
+def _distinct(scaled: Matrix, ordinary: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One of each ordinary row, sorted by a key that no reordering of rows or columns changes."""
+    candidates = np.flatnonzero(ordinary)
+    _, first, twins = np.unique(fingerprints(scaled)[candidates], return_index=True, return_inverse=True)
+    sample = scaled[candidates[scattered(len(candidates), 10_000)]]
+    if isinstance(scaled, np.ndarray):
+        weights = 1 + np.nansum(sample * (1 + sample), axis=0, dtype=float) / len(sample)
+        keys = np.concatenate([np.fmax(scaled[rows], -0.1) @ weights for rows in blocks(scaled)])
+    else:
+        keys = scaled @ (1 + np.nan_to_num((sample + sample**2).astype(float).mean(axis=0)))
+    order = np.argsort(keys[candidates[first]], kind="stable")
+    places = np.zeros(len(ordinary), int)
+    places[candidates] = np.argsort(order)[twins]
+    return candidates[first[order]], places
+
+
+def nearby_order(points: np.ndarray) -> np.ndarray:
+    """An order that keeps close points together: gathers then hit the cache, and the cycle stays in clusters."""
+    landmarks = points[spaced(len(points), min(len(points) // 4 + 2, 256))]
+    landmarks = landmarks[hierarchy.leaves_list(hierarchy.linkage(landmarks, "average"))]
+    cells = np.concatenate([(points[rows] @ landmarks.T).argmax(axis=1) for rows in blocks(points)])
+    return np.argsort(cells, kind="stable")

@@ -1,0 +1,50 @@
+"""Nearest neighbours of points in the view: exact where that is cheap, else by faiss's inverted lists."""
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from rbsmf_jax.prepare.matrix import spaced
+
+EXACT_LIMIT = 10_000
+LIST_SIZE = 256
+PROBES = 6
+
+
+def nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The indices and squared distances of each query's `count` nearest points, nearest first."""
+    if len(points) <= EXACT_LIMIT or points.shape[1] <= 4 or len(queries) <= 100:
+        return _exact(points, queries, count)
+    import faiss
+
+    lists, dimension = len(points) // LIST_SIZE, points.shape[1]
+    index = faiss.IndexIVFFlat(faiss.IndexFlatL2(dimension), dimension, lists)
+    index.cp.niter, index.cp.min_points_per_centroid, index.nprobe = 5, 1, PROBES
+    index.train(points[spaced(len(points), 24 * lists)])
+    index.add(points)
+    gaps, probes = index.quantizer.search(queries, PROBES)
+    order = np.argsort(probes[:, 0], kind="stable")  # queries that read the same lists run together
+    distances, indices = (
+        np.empty((len(queries), count), np.float32),
+        np.empty((len(queries), count), np.int32),
+    )
+    distances[order], indices[order] = index.search_preassigned(
+        queries[order], count, probes[order], gaps[order]
+    )
+    short = indices[:, -1] < 0
+    if short.any():
+        indices[short], distances[short] = _exact(points, queries[short], count)
+    return indices, distances
+
+
+def _exact(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    search = NearestNeighbors(n_neighbors=count, algorithm="kd_tree" if points.shape[1] <= 6 else "brute")
+    distances, indices = search.fit(points).kneighbors(queries)
+    return indices.astype(np.int32), (distances**2).astype(np.float32)
+
+
+def nearest_others(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """`nearest` among the points themselves, leaving each out of its own list."""
+    indices, distances = nearest(points, points, count + 1)
+    others = indices != np.arange(len(points))[:, None]
+    others[others.all(axis=1), -1] = False
+    return indices[others].reshape(-1, count), distances[others].reshape(-1, count)

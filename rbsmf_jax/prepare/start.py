@@ -1,0 +1,38 @@
+"""The starting partition: k-means in a diffusion map of the graph."""
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.preprocessing import normalize
+
+from rbsmf_jax.graphs import Edges
+from rbsmf_jax.graphs.spectrum import leading_eigenvectors
+from rbsmf_jax.prepare.matrix import spaced
+
+DIFFUSION_STEPS = 10
+
+
+def spectrum(edges: Edges, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The `count` lowest eigenvalues λ of the normalised Laplacian, rising, and their eigenvectors."""
+    block = rng.standard_normal((edges.n, min(count + 6, edges.n)), np.float32)
+    values, vectors = leading_eigenvectors(edges, block)
+    return (1 - np.asarray(values)[:count]).clip(0) + 1e-5, np.asarray(vectors)[:, :count]
+
+
+def diffusion_map(values: np.ndarray, vectors: np.ndarray, k: int) -> np.ndarray:
+    """Unit rows from the first 2k eigenvectors, each weighted by (1 − λ)^10.
+
+    Those past the k-th help where clusters overlap, and would split a large cluster where they do not. So
+    they fade with the gap λ_k / λ_(k+1), and a graph that falls into k pieces gives just those.
+    """
+    values = values[: 2 * k]
+    weights = (1 - values).clip(0.5) ** DIFFUSION_STEPS
+    if len(values) > k:
+        weights[k:] *= (values[k - 1] / values[k]) ** 2 * np.sqrt(values[k] / values[k:])
+    return normalize(vectors[:, : 2 * k] * weights, copy=False)
+
+
+def partition(embedding: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+    """The best of up to ten k-means runs, fewer where they are dear, on at most 10,000 + 20k rows."""
+    sample = embedding[spaced(len(embedding), 10_000 + 20 * k)]
+    runs = int(np.clip(3e7 / (sample.size * k), 1, 10))
+    return KMeans(k, n_init=runs, random_state=rng.integers(2**31)).fit(sample).predict(embedding)
