@@ -1,6 +1,6 @@
 """The paper's ORL sweep in one compiled call, against the NumPy transcription with one process per core.
 
-python -m benchmarks.sweep [--numpy-seeds 10]
+python -m benchmarks.sweep [--numpy-seeds 2]
 
 Both sides get the same data, graph and embedding, and run a k-means and a fit per lane. NumPy's time is the
 sum of its lanes' times over the number of cores, so it pays neither for start-up nor for idle workers.
@@ -56,7 +56,7 @@ def main() -> None:
         "--numpy-seeds",
         type=int,
         choices=range(1, SEEDS + 1),
-        default=3,
+        default=SEEDS,
         help="how many of each cell's seeds NumPy runs; its time is scaled to all of them",
     )
     numpy_seeds = parser.parse_args().numpy_seeds
