@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Cluster
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
 
 from rbsmf_jax import fitting
 from rbsmf_jax.assigner import Assigner
@@ -24,6 +25,10 @@ from rbsmf_jax.prepare.known import Known
 from rbsmf_jax.prepare.samples import Samples
 from rbsmf_jax.prepare.scale import Scaler
 from rbsmf_jax.prepare.view import View
+
+# A fit alternates between small NumPy products and XLA's or OpenMP's threads. OpenBLAS's own threads would
+# spin against those, which costs far more than they gain.
+_quiet_blas = ThreadpoolController().select(threading_layer="pthreads").wrap(limits=1)
 
 
 class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -78,6 +83,7 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
+    @_quiet_blas
     def fit(self, X: Any, y: Any = None, *, partial_labels: Any = None, graph: Any = None) -> Self:
         """Clusters the rows of `X`. `y` is ignored.
 

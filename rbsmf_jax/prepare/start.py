@@ -1,6 +1,7 @@
 """The starting partition: k-means in a diffusion map of the graph."""
 
 import numpy as np
+from scipy import linalg
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
@@ -32,7 +33,14 @@ def diffusion_map(values: np.ndarray, vectors: np.ndarray, k: int) -> np.ndarray
 
 
 def partition(embedding: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
-    """The best of up to ten k-means runs, fewer where they are dear, on at most 10,000 + 20k rows."""
-    sample = embedding[spaced(len(embedding), 10_000 + 20 * k)]
-    runs = int(np.clip(3e7 / (sample.size * k), 1, 10))
-    return KMeans(k, n_init=runs, random_state=rng.integers(2**31)).fit(sample).predict(embedding)
+    """The best of several k-means runs on a bounded sample.
+
+    One starts from the pivots of a QR factorization (Damle, Minden and Ying 2019), which find every
+    separate cluster cheaply. Up to ten more start from k-means++, fewer where that is dear.
+    """
+    sample = embedding[spaced(len(embedding), 5000 + 20 * k)]
+    pivots = linalg.qr(sample[:, :k].T, mode="r", pivoting=True, check_finite=False)[1][:k]
+    fits = [KMeans(k, init=sample[pivots], n_init=1)]
+    if runs := min(int(3e7 / (sample.size * k)), 10):
+        fits.append(KMeans(k, n_init=runs, random_state=rng.integers(2**31)))
+    return min((fit.fit(sample) for fit in fits), key=lambda fit: fit.inertia_).predict(embedding)
