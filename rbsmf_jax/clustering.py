@@ -2,15 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from rbsmf_jax.driver import Status, solve
-from rbsmf_jax.graphs import Edges, Graph
 from rbsmf_jax.models import rbsmf
 from rbsmf_jax.prepare import affinity, known, matrix, start
 from rbsmf_jax.problem import Problem
@@ -29,16 +27,18 @@ class Clustering:
     residuals: np.ndarray
 
 
-@jax.jit
-def _spread(graph: Graph, sources: jax.Array, keep: float, steps: int) -> jax.Array:
-    """Σ_t (keep · W)^t · sources, for t up to `steps`."""
-    return jax.lax.fori_loop(0, steps, lambda _, now: sources + keep * graph.multiply(now), sources)
+def _spread(graph: sparse.csr_array, labels: np.ndarray, k: int, keep: float, steps: int) -> np.ndarray:
+    """Σ_t (keep · W)^t Y for t from 1 to `steps`, where Y is the labels' indicator."""
+    sources = (labels[:, None] == np.arange(k)).astype(np.float32)
+    total = keep * (graph @ sources)
+    for _ in range(steps - 1):
+        total = keep * (graph @ (total + sources))
+    return total
 
 
-def _propagate(edges: Edges, seeds: np.ndarray, fallback: np.ndarray, k: int) -> np.ndarray:
-    """Label spreading (Zhou et al. 2004), with each class's total set to its share of the seeds."""
-    sources = (seeds[:, None] == np.arange(k)).astype(np.float32)
-    scores = np.asarray(_spread(edges, sources, 0.9, 60)) * (sources.sum(axis=0).clip(1) ** -0.5)
+def _propagate(graph: sparse.csr_array, seeds: np.ndarray, fallback: np.ndarray, k: int) -> np.ndarray:
+    """Label spreading (Zhou et al. 2004), damped so that a class with many seeds does not flood the rest."""
+    scores = _spread(graph, seeds, k, 0.9, 40) / np.sqrt(np.bincount(seeds[seeds >= 0], minlength=k).clip(1))
     return np.where(seeds >= 0, seeds, np.where(scores.any(axis=1), scores.argmax(axis=1), fallback))
 
 
@@ -63,23 +63,29 @@ def cluster(
     """Groups `points`, whose affinities are `graph`. `labelled` holds each one's known cluster, or −1."""
     n, fixed = len(points), labelled >= 0
     progress("finding a start")
-    edges = affinity.to_edges(affinity.normalised(known.constrain(graph, labelled) if fixed.any() else graph))
-    embedding = start.diffusion_map(*start.spectrum(edges, 2 * k, rng), k)
-    first = _fill_empty(start.partition(embedding, k, rng), k, np.zeros(n, bool))
-    if fixed.any():
-        first = _fill_empty(_propagate(edges, known.seeds(labelled, first, embedding), first, k), k, fixed)
+    graph = affinity.normalised(known.constrain(graph, labelled) if fixed.any() else graph)
+    edges, key, params = affinity.to_edges(graph), np.zeros(2, np.uint32), rbsmf.Params.label_free(n, k)
+    lowered = solve.lower(rbsmf, key, Problem(points, k, edges, labelled.astype(np.int32), fixed), params)
+    with ThreadPoolExecutor(1) as pool:
+        compiled = pool.submit(lowered.compile)  # while the start is found
+        embedding = start.diffusion_map(*start.spectrum(edges, 2 * k, rng), k)
+        first = _fill_empty(start.partition(embedding, k, rng), k, np.zeros(n, bool))
+        if fixed.any():
+            first = _fill_empty(
+                _propagate(graph, known.seeds(labelled, first, embedding), first, k), k, fixed
+            )
+        del embedding
 
     progress("factorizing")
     spread = matrix.distances(points, np.nan_to_num(matrix.means(points, first, k, first >= 0)), first)
-    x = jnp.asarray(points / np.float32(max(np.median(spread), 1e-3)))
-    problem = Problem(x, k, edges, first, fixed)
-    result = solve(rbsmf, np.zeros(2, np.uint32), problem, rbsmf.Params.label_free(n, k))
+    x = points / np.float32(max(np.median(spread), 1e-3))
+    result = compiled.result()(key, Problem(x, k, edges, first, fixed), params)
     if int(result.status) == Status.NOT_FINITE:
         raise ValueError("the factorization did not stay finite on this data")
     labels = _fill_empty(np.where(fixed, labelled, np.asarray(result.labels)), k, fixed)
 
     own = labels[:, None] == np.arange(k)
-    walked = np.asarray(_spread(edges, own.astype(np.float32), 1.0, 6)) - np.float32(0.999) * own
+    walked = _spread(graph, labels, k, 1.0, 4) + np.float32(1e-3) * own
     walked = np.where(own, 1.01 * walked.max(axis=1, keepdims=True), walked * ~fixed[:, None])
     residuals = np.asarray(result.residuals)[: int(result.steps)]
     learned = affinity.from_edges(result.state.learned.graph)

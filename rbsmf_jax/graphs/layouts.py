@@ -30,6 +30,14 @@ def _take(values: jax.Array, rows: jax.Array) -> jax.Array:
     return jnp.asarray(values).at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+@jax.jit
+def _weighted_rows(v: jax.Array, weights: jax.Array, rows: jax.Array) -> jax.Array:
+    """Σ_s weights[:, s] · v[rows[:, s]]. One gather per slot fuses into a single pass that stores nothing."""
+    return functools.reduce(
+        jnp.add, (weights[:, s, None] * _take(v, rows[:, s]) for s in range(rows.shape[1]))
+    )
+
+
 @record
 class Graph:
     """Weights on pairs (i, j). An array shaped like `weights` holds one value for each stored pair."""
@@ -161,9 +169,11 @@ class Edges(Graph):
         return maxima[: self.n].at[self.owners[self.n :]].max(maxima[self.n :])
 
     def multiply(self, v: jax.Array) -> jax.Array:
-        # One gather per slot fuses into a single pass; one gather for all would store strips × width × k.
-        slots = zip(self.weights.T, self.neighbours.T, strict=True)
-        return self._sum_strips(functools.reduce(jnp.add, (w[:, None] * _take(v, j) for w, j in slots)))
+        own, further = (
+            _weighted_rows(v, self.weights[part], self.neighbours[part])
+            for part in (slice(self.n), slice(self.n, None))
+        )
+        return own.at[self.owners[self.n :]].add(further)
 
     def pair_products(self, a: jax.Array, b: jax.Array) -> jax.Array:
         def strip(ends: tuple[jax.Array, jax.Array]) -> jax.Array:

@@ -54,7 +54,7 @@ class Params:
 
         V's entries are about sqrt(k/n), so α and α/2β grow with n/k and a sample weighs the same at any size.
         """
-        return cls(alpha=8 * n / k, beta=16.0, rho=1.1, max_steps=100, relative=True)
+        return cls(alpha=2 * n / k, beta=20.0, rho=1.1, max_steps=100, relative=True)
 
 
 @record

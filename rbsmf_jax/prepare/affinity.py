@@ -34,7 +34,10 @@ def affinity(points: np.ndarray, count: int, local: int = 7) -> sparse.csr_array
     directed = sparse.csr_array((weights.ravel(), indices.ravel(), np.arange(n + 1) * count), (n, n))
     directed.sort_indices()
     reverse = directed.T.tocsr()
-    return (directed + reverse) * 0.1 + (directed * reverse).sqrt()
+    graph = (directed + reverse) * 0.1 + (directed * reverse).sqrt()
+    graph.data[graph.data < 0.05 / count] = 0  # weak one-sided edges: many, and of no account
+    graph.eliminate_zeros()
+    return graph
 
 
 def checked(graph: Any, n: int) -> sparse.csr_array:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from rbsmf_jax.prepare.matrix import Matrix, blocks
+from rbsmf_jax.prepare.matrix import Matrix, by_blocks
 
 MISSING = ("", "?", "na", "n/a", "nan", "null")
 MOST_LEVELS = 50
@@ -127,7 +127,7 @@ class Encoder:
 def _count_missing(x: Matrix, columns: Any) -> int:
     """Counts the NaN cells, and refuses an infinite one."""
     values = x if isinstance(x, np.ndarray) else x.data[:, None]
-    if not values.size or all(np.isfinite(values[rows]).all() for rows in blocks(values)):
+    if not values.size or all(by_blocks(lambda rows: np.isfinite(values[rows]).all(), values)):
         return 0
     if np.isinf(values).any():
         row, column = np.argwhere(np.isinf(values))[0]

@@ -1,6 +1,9 @@
 """Row operations that treat a dense array and a CSR array alike."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,9 +13,13 @@ from sklearn.utils.extmath import row_norms
 Matrix = np.ndarray | sparse.csr_array
 
 
-def blocks(x: Matrix) -> Iterator[slice]:
-    """Runs of rows that fit in the cache."""
-    return gen_batches(x.shape[0], max(2**17 // x.shape[1], 1))
+def by_blocks(work: Callable[[slice], Any], x: np.ndarray) -> list[Any]:
+    """`work` on each run of rows that fits in the cache, on all cores. NumPy releases the interpreter's lock."""
+    runs = list(gen_batches(len(x), max(2**18 // x.shape[1], 1)))
+    if len(runs) < 4:
+        return list(map(work, runs))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        return list(pool.map(work, runs))
 
 
 def spaced(n: int, most: int) -> slice:
@@ -36,13 +43,14 @@ def distances(x: Matrix, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
         inner = (x @ centres.T.astype(float))[np.arange(len(labels)), labels]
         squares = row_norms(x.astype(float), squared=True) - 2 * inner + np.sum(centres**2, axis=1)[labels]
         return np.sqrt(squares.clip(0))
-    result = np.empty(len(x))
-    for rows in blocks(x):
+
+    def measure(rows: slice) -> np.ndarray:
         offsets = x[rows] - centres[labels[rows]]
-        result[rows] = row_norms(offsets)
-        if np.isnan(result[rows]).any():
-            result[rows] = np.sqrt(np.nansum(offsets**2, 1) / np.mean(offsets == offsets, 1).clip(1e-9))
-    return result
+        if not np.isnan(lengths := np.vecdot(offsets, offsets)).any():
+            return lengths
+        return np.nansum(offsets**2, axis=1) / np.mean(offsets == offsets, axis=1).clip(1e-9)
+
+    return np.sqrt(np.concatenate(by_blocks(measure, x)), dtype=float)
 
 
 def means(x: Matrix, labels: np.ndarray, k: int, rows: np.ndarray) -> np.ndarray:
@@ -69,5 +77,5 @@ def fingerprints(x: Matrix) -> np.ndarray:
     """A 64-bit hash of each float32 row: equal rows agree, and others differ but for a 1 in 10¹² chance."""
     salt = np.random.default_rng(0).integers(2**64, size=x.shape[1], dtype=np.uint64) | np.uint64(1)
     if isinstance(x, np.ndarray):
-        return np.concatenate([np.einsum("ij,j->i", x[rows].view(np.uint32), salt) for rows in blocks(x)])
+        return np.concatenate(by_blocks(lambda rows: np.einsum("ij,j->i", x[rows].view(np.uint32), salt), x))
     return with_values(x, x.data.view(np.uint32).astype(np.uint64)) @ salt

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.cluster import hierarchy
 
 from rbsmf_jax.prepare.impute import Imputer
-from rbsmf_jax.prepare.matrix import Matrix, blocks, fingerprints, scattered, spaced, take
+from rbsmf_jax.prepare.matrix import Matrix, by_blocks, fingerprints, scattered, spaced, take
 from rbsmf_jax.prepare.scale import Scaler, inliers
 
 
@@ -46,7 +46,7 @@ def _distinct(scaled: Matrix, ordinary: np.ndarray) -> tuple[np.ndarray, np.ndar
     sample = scaled[candidates[scattered(len(candidates), 10_000)]]
     if isinstance(scaled, np.ndarray):
         weights = 1 + np.nansum(sample * (1 + sample), axis=0, dtype=float) / len(sample)
-        keys = np.concatenate([np.fmax(scaled[rows], -0.1) @ weights for rows in blocks(scaled)])
+        keys = np.concatenate(by_blocks(lambda rows: np.fmax(scaled[rows], -0.1) @ weights, scaled))
     else:
         keys = scaled @ (1 + np.nan_to_num((sample + sample**2).astype(float).mean(axis=0)))
     order = np.argsort(keys[candidates[first]], kind="stable")
@@ -59,5 +59,5 @@ def nearby_order(points: np.ndarray) -> np.ndarray:
     """An order that keeps close points together: gathers then hit the cache, and the cycle stays in clusters."""
     landmarks = points[spaced(len(points), min(len(points) // 4 + 2, 256))]
     landmarks = landmarks[hierarchy.leaves_list(hierarchy.linkage(landmarks, "average"))]
-    cells = np.concatenate([(points[rows] @ landmarks.T).argmax(axis=1) for rows in blocks(points)])
+    cells = np.concatenate(by_blocks(lambda rows: (points[rows] @ landmarks.T).argmax(axis=1), points))
     return np.argsort(cells, kind="stable")

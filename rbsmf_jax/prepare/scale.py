@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
-from rbsmf_jax.prepare.matrix import Matrix, blocks, distances, means, scattered, take, with_values
+from rbsmf_jax.prepare.matrix import Matrix, by_blocks, distances, means, scattered, take, with_values
 
 LARGEST = 1e12
 """Scaled cells are clipped here, so that their squares fit in float32."""
@@ -89,14 +89,19 @@ class Scaler:
         if not isinstance(x, np.ndarray):
             return with_values(x, self._bend(x.data * self.gain[x.indices], self.power[x.indices]))
         scaled = np.empty(x.shape, np.float32)
-        for rows in blocks(x):
+
+        def fill(rows: slice) -> None:
             shifted = x[rows] - self.low
             scaled[rows] = self._bend(np.multiply(shifted, self.gain, out=shifted), self.power)
+
+        by_blocks(fill, x)
         return scaled
 
     @staticmethod
+    @np.errstate(over="ignore")
     def _bend(values: np.ndarray, power: np.ndarray) -> np.ndarray:
-        values = values.clip(-LARGEST, LARGEST, out=values).astype(np.float32)
+        values = values.astype(np.float32)
+        values.clip(-LARGEST, LARGEST, out=values)
         values += 0  # −0 becomes 0, so that equal rows have equal bits
         if (power == 1).all():
             return values

@@ -1,12 +1,13 @@
 """Nearest neighbours of points in the view: exact where that is cheap, else by faiss's inverted lists."""
 
+import math
+
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from rbsmf_jax.prepare.matrix import spaced
 
 EXACT_LIMIT = 10_000
-LIST_SIZE = 256
 PROBES = 6
 
 
@@ -15,13 +16,15 @@ def nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.nda
     if len(points) <= EXACT_LIMIT or points.shape[1] <= 4 or len(queries) <= 100:
         return _exact(points, queries, count)
     import faiss
+    from faiss.contrib.ivf_tools import add_preassigned
 
-    lists, dimension = len(points) // LIST_SIZE, points.shape[1]
+    lists, dimension = len(points) // max(128, math.isqrt(len(points)) // 3), points.shape[1]
     index = faiss.IndexIVFFlat(faiss.IndexFlatL2(dimension), dimension, lists)
     index.cp.niter, index.cp.min_points_per_centroid, index.nprobe = 5, 1, PROBES
-    index.train(points[spaced(len(points), 24 * lists)])
-    index.add(points)
+    index.train(points[spaced(len(points), 16 * lists)])
     gaps, probes = index.quantizer.search(queries, PROBES)
+    homes = probes if queries is points else index.quantizer.assign(points, 1)
+    add_preassigned(index, points, np.ascontiguousarray(homes[:, 0]))
     order = np.argsort(probes[:, 0], kind="stable")  # queries that read the same lists run together
     distances, indices = (
         np.empty((len(queries), count), np.float32),

@@ -57,7 +57,8 @@ class View:
         That levels the r strongest, which in many dimensions are often brightness or length rather than
         group. r is k, but at most a fifth of the columns that vary: a narrow table has no direction to spare.
         """
-        sample = x[rows[spaced(len(rows), min(2**23 * x.shape[0] // max(x.size, 1), 100_000) + 10 * k)]]
+        enough = 10_000 if isinstance(x, np.ndarray) else 100_000  # a sparse row says little
+        sample = x[rows[spaced(len(rows), enough + 10 * k)]]
         values, axes = principal_axes(sample, min(4 * k + 20, 256), LIFT)
         varying = np.count_nonzero(abs(sample).sum(axis=0))
         rank = np.count_nonzero(values > 1e-3 * values[min(1, len(values) - 1)])
