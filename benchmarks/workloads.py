@@ -1,0 +1,45 @@
+"""The large inputs of the speed benchmark, each with its true labels."""
+
+import gzip
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.datasets import make_blobs
+
+FASHION = Path(os.environ.get("FASHION_MNIST_DIR", "/usr/share/datasets/fashion-mnist"))
+"""The four gzipped IDX files (Xiao, Rasul and Vollgraf 2017), as Debian's dataset-fashion-mnist has them."""
+
+
+def fashion(n: int) -> tuple[Any, np.ndarray]:
+    def read(kind: str, header: int) -> np.ndarray:
+        files = (
+            gzip.decompress((FASHION / f"{part}-{kind}-ubyte.gz").read_bytes()) for part in ("train", "t10k")
+        )
+        return np.concatenate([np.frombuffer(file, np.uint8, offset=header) for file in files])
+
+    return read("images-idx3", 16).reshape(-1, 784)[:n] / np.float32(255), read("labels-idx1", 8)[:n]
+
+
+def blobs(n: int) -> tuple[Any, np.ndarray]:
+    return make_blobs(n, 64, centers=20, cluster_std=9, random_state=0)
+
+
+def many(n: int) -> tuple[Any, np.ndarray]:
+    """200 clusters."""
+    return make_blobs(n, 64, centers=200, cluster_std=6, random_state=0)
+
+
+def words(n: int) -> tuple[Any, np.ndarray]:
+    """Counts of 100 words from a Zipf law over 50,000; 15% of them follow one of 20 topics' own ranking."""
+    rng, size, length = np.random.default_rng(0), 50_000, 100
+    topics, zipf = rng.integers(20, size=n), 1 / np.arange(1, size + 1)
+    ranks = rng.choice(size, (n, length), p=zipf / zipf.sum())
+    rankings = np.array([rng.permutation(size) for _ in range(20)])
+    drawn = np.where(rng.random(ranks.shape) < 0.15, rankings[topics[:, None], ranks], ranks).astype(np.int32)
+    offsets = np.arange(n + 1, dtype=np.int32) * length
+    counts = sparse.csr_array((np.ones(drawn.size, np.float32), drawn.ravel(), offsets), (n, size))
+    counts.sum_duplicates()
+    return counts, topics

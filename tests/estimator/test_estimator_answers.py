@@ -1,0 +1,86 @@
+"""Planted structure: the groups, their number, known labels and stability."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_blobs, make_circles, make_moons
+from sklearn.metrics import adjusted_rand_score as ari
+
+from rbsmf_jax import RBSMF, datasets, metrics
+
+STRETCHED = make_blobs(400, random_state=170)
+PLAIN = {
+    "moons": make_moons(400, noise=0.06, random_state=1),
+    "circles": make_circles(400, noise=0.04, factor=0.5, random_state=1),
+    "ray": make_blobs(400, centers=[[5, 5], [15, 15], [25, 25]], random_state=1),
+    "stretched": (STRETCHED[0] @ [[0.6, -0.6], [-0.4, 0.8]], STRETCHED[1]),
+    "unequal": make_blobs([500, 100, 25], centers=[[0, 0], [9, 0], [0, 9]], random_state=2),
+    "one column": make_blobs(400, centers=[[0], [9], [18]], random_state=1),
+}
+X, Y = make_blobs(90, 8, centers=3, random_state=0)
+
+
+@pytest.mark.parametrize("name", PLAIN)
+def test_plain_cases(name):
+    x, y = PLAIN[name]
+    assert ari(y, RBSMF(y.max() + 1, random_state=0).fit_predict(x)) >= 0.95
+
+
+def test_faces_without_labels_pass_the_papers_tuned_figure():
+    orl = datasets.load("orl")
+    model = RBSMF(40, random_state=0).fit(orl.x)
+    assert metrics.accuracy(orl.y, model.labels_) > 0.7625
+    doubtful, confident = np.array_split(np.argsort(model.confidence_), 2)
+    assert (
+        ari(orl.y[confident], model.labels_[confident]) > ari(orl.y[doubtful], model.labels_[doubtful]) + 0.1
+    )
+
+
+def test_large_input_takes_the_approximate_search():
+    x, y = make_blobs(14_000, 16, centers=4, cluster_std=2, random_state=0)
+    model = RBSMF(4, random_state=0).fit(x[:12_000])
+    assert ari(y, np.append(model.labels_, model.predict(x[12_000:]))) > 0.99
+    np.testing.assert_array_equal(model.predict(x[:12_000]), model.labels_)
+
+
+@pytest.mark.parametrize("k", [2, 7, 30])
+def test_k_is_chosen(k):
+    x, y = make_blobs(600, 12, centers=k, random_state=k)
+    model = RBSMF(random_state=0).fit(x)
+    assert model.n_clusters_ == model.choice_.candidates[model.choice_.evidence.argmax()] == k
+    assert ari(y, model.labels_) == 1
+
+
+@pytest.mark.parametrize("columns", [2, 12])
+def test_noise_has_no_structure(columns):
+    model = RBSMF(random_state=0).fit(np.random.default_rng(0).random((600, columns)))
+    assert not model.choice_.structured and model.n_clusters_ == 1
+
+
+def test_known_numbers_become_the_labels():
+    partial = np.where((np.arange(90) < 12) & (Y != 1), Y, -1)  # class 1 has no known sample
+    np.testing.assert_array_equal(RBSMF(3, random_state=0).fit_predict(X, partial_labels=partial), Y)
+
+
+def test_known_names_are_kept_even_against_the_data():
+    names = np.array(["cat", "dog", "eel"], object)[Y]
+    partial = np.where(np.arange(90) < 20, names, None)
+    partial[0] = names[Y != Y[0]][0]
+    model = RBSMF(3, random_state=0).fit(X, partial_labels=partial)
+    np.testing.assert_array_equal(model.cluster_names_[model.labels_], np.append(partial[0], names[1:]))
+    with pytest.raises(ValueError, match="3 classes, more than the 2 clusters"):
+        RBSMF(2).fit(X, partial_labels=partial)
+
+
+def test_known_labels_choose_between_groupings():
+    x, corner = make_blobs(90, centers=[[0, 0], [0, 12], [12, 0], [12, 12]], random_state=0)
+    for y in (corner % 2, corner // 2):
+        partial = np.where(np.arange(90) < 25, y, -1)
+        np.testing.assert_array_equal(RBSMF(2, random_state=0).fit_predict(x, partial_labels=partial), y)
+
+
+def test_stability_tells_a_real_cluster_from_a_split():
+    x, y = make_blobs([20, 70], 8, random_state=0)
+    model = RBSMF(4, n_resamples=6, random_state=0).fit(x)
+    real = np.bincount(model.labels_[y == 0]).argmax()
+    assert model.cluster_stability_[real] > 0.95 and np.delete(model.cluster_stability_, real).mean() < 0.85
+    assert model.sample_stability_[y == 0].mean() > model.sample_stability_[y == 1].mean() + 0.05

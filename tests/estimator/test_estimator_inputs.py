@@ -1,0 +1,146 @@
+"""Raw data as people bring it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.datasets import load_wine, make_blobs
+from sklearn.metrics import adjusted_rand_score as ari
+from sklearn.metrics import roc_auc_score
+
+from rbsmf_jax import RBSMF, datasets
+
+X, Y = make_blobs(90, 8, centers=3, center_box=(5, 25), random_state=0)
+
+
+def fit(x, k=3, **options):
+    return RBSMF(k, random_state=0, **options).fit(x)
+
+
+def changed(index, value):
+    x = X.copy()
+    x[index] = value
+    return x
+
+
+@pytest.mark.parametrize(
+    "x",
+    [X * 1e-20, X * 1e20, X + 1e9, -X, changed(np.s_[:, 2], 0), changed(np.s_[:, 2], 7), X.astype(np.uint8),
+     X.astype(np.float16), X.tolist(), X.astype(object), sparse.coo_matrix(X), pd.DataFrame(X).convert_dtypes()],
+)  # fmt: skip
+def test_same_groups_in_any_form(x):
+    model = fit(x)
+    assert ari(Y, model.labels_) == 1
+    assert np.isfinite([model.confidence_, model.outlier_scores_]).all()
+
+
+def test_zero_rows_leave_the_rest_alone():
+    model = fit(changed(np.s_[:5], 0))
+    assert ari(Y[5:], model.labels_[5:]) == 1 and np.isfinite(model.outlier_scores_).all()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("scale", [True, False])
+@pytest.mark.parametrize("x", [changed(0, X[0] * 1e6), changed((0, 3), 1e9), changed((0, 3), -1e300)])
+def test_one_wild_row(x, scale, form):
+    model = fit(form(x), scale=scale)
+    assert ari(Y[1:], model.labels_[1:]) == 1
+    assert model.outlier_scores_.argmax() == model.confidence_.argmin() == 0
+    assert np.abs(model.cluster_centers_).max() < 30
+
+
+def test_noise_rows_are_found():
+    x = changed(np.s_[:9], 10 * np.ptp(X) * np.random.default_rng(0).uniform(-0.5, 0.5, (9, 8)))
+    model = fit(x)
+    assert ari(Y[9:], model.labels_[9:]) == 1
+    assert roc_auc_score(np.arange(90) < 9, model.outlier_scores_) == 1
+
+
+@pytest.mark.parametrize("mark", [np.nan, None, "", "?", "NA"])
+def test_missing_cells_are_not_zeros(mark):
+    gaps = np.random.default_rng(0).random(X.shape) < 0.2
+    model = fit(pd.DataFrame(np.where(gaps, mark, (X + 1000).astype(object))))
+    assert ari(Y, model.labels_) == 1 and model.n_missing_ == gaps.sum()
+    assert model.cluster_centers_.min() > 1000
+
+
+def test_text_columns_are_encoded():
+    vote = datasets.load("vote")
+    words = pd.DataFrame(np.select([vote.x == 1, vote.x == 0], ["y", "N"], "?"))
+    model = fit(words, 2)
+    np.testing.assert_array_equal(model.labels_, fit(vote.x, 2).labels_)
+    assert ari(vote.y, model.labels_) > 0.45 and model.n_missing_ == np.isnan(vote.x).sum()
+    unseen, blank = words[:20].copy(), words[:20].copy()
+    unseen[0], blank[0] = "maybe", np.nan
+    np.testing.assert_array_equal(model.transform(unseen), model.transform(blank))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_units_and_order_do_not_matter(seed):
+    rng, x = np.random.default_rng(seed), load_wine().data
+    rows, columns = rng.permutation(len(x)), rng.permutation(x.shape[1])
+    other = (x * 10 ** rng.uniform(-6, 6, 13) + rng.normal(0, 100, 13))[rows][:, columns]
+    assert ari(fit(x, 5).labels_[rows], fit(other, 5).labels_) == 1
+
+
+def test_scaling_can_be_switched_off():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(100 * (Y == 0), 8), rng.normal(np.arange(90) % 2, 0.001)])
+    assert ari(Y == 0, fit(x, 2, scale=False).labels_) == 1
+    x[:, 0] = rng.uniform(0, 100, 90)
+    assert ari(np.arange(90) % 2, fit(x, 2).labels_) == 1
+
+
+def test_own_graph_decides():
+    groups = np.arange(90) % 3
+    graph = sparse.csr_array((groups[:, None] == groups) * 1e-6)
+    x = np.random.default_rng(0).random((90, 8))
+    assert ari(groups, RBSMF(3, random_state=0).fit_predict(x, graph=graph)) == 1
+
+
+@pytest.mark.parametrize("kind", ["star", "isolated", "pieces"])
+def test_awkward_graphs(kind):
+    i, j = np.indices((90, 90))
+    graph = {"star": i == 0, "isolated": (Y[i] == Y[j]) & (i * j > 0), "pieces": i // 9 == j // 9}[kind]
+    model = RBSMF(3, random_state=0).fit(X, graph=graph)
+    assert len(set(model.labels_)) == 3
+    np.testing.assert_allclose(model.graph_.sum(axis=1), 1, atol=1e-5)
+
+
+@pytest.mark.parametrize(("x", "k"), [(X[:, :7], 8), (X, 1), (X[:6], 6), (X[:2], 2)])
+def test_extreme_k(x, k):
+    assert len(set(fit(x, k).labels_)) == k
+
+
+def test_wide_sparse_input_stays_sparse(monkeypatch):
+    rng = np.random.default_rng(0)
+    words = 15_000 * Y[:, None] + rng.integers(60, size=(90, 30))
+    x = sparse.csr_array((np.ones(words.size), words.ravel(), 30 * np.arange(91)), (90, 50_000))
+    toarray = sparse.csr_array.toarray
+
+    def small_only(self):
+        assert self.shape[0] <= 3
+        return toarray(self)
+
+    monkeypatch.setattr(sparse.csr_array, "toarray", small_only)
+    model = fit(x)
+    assert ari(Y, model.labels_) == ari(Y, model.predict(x)) == 1
+
+
+@pytest.mark.parametrize(
+    ("x", "options", "message"),
+    [
+        (X[:2], {}, "only 2 samples; 3 clusters"),
+        (np.tile(X[:2], (9, 1)), {}, "only 2 distinct rows"),
+        (X[:0], {}, "0 sample"),
+        (changed((4, 2), np.inf), {}, "row 4, column 2 is infinite"),
+        (sparse.csr_array(changed((4, 2), np.inf)), {}, "row 4, column 2 is infinite"),
+        (X, {"n_neighbors": 90}, "n_neighbors=90 is too many"),
+        (pd.DataFrame({"a": [1, 2, "x", 4]}), {}, "row 2, column 'a'"),
+        (pd.DataFrame({"id": [f"s{i}" for i in range(90)]}), {}, "'id' has 90 different texts"),
+        (sparse.eye_array(10**6, format="csr"), {"k": 10**5}, r"needs about .* GB"),
+    ],
+)
+def test_errors_name_the_cause(x, options, message):
+    with pytest.raises(ValueError, match=message):
+        fit(x, **options)
