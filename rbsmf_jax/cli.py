@@ -4,7 +4,11 @@ import importlib
 import sys
 from collections.abc import Callable, Sequence
 
-COMMANDS = {"sweep": "search a model's parameters on a benchmark set; by default, the paper's ORL sweep"}
+COMMANDS = {
+    "cluster": "group the samples of a table, a matrix or a folder of images",
+    "predict": "place new samples in the clusters of a saved model",
+    "sweep": "search a model's parameters on a benchmark set; by default, the paper's ORL sweep",
+}
 """Each is a module of `rbsmf_jax.commands` with `main(arguments)`, imported only when it is called."""
 
 

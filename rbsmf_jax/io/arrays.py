@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from rbsmf_jax.io import cells, memory
-from rbsmf_jax.io.samples import Request, Samples, listed, locate, numbered
+from rbsmf_jax.io.samples import Request, Samples, counted, listed, locate, numbered
 
 _DATA_NAMES = ("fea", "x", "data", "features", "images")
 _CSR_PARTS = {"data", "indices", "indptr", "shape"}
@@ -111,6 +111,7 @@ def read_anndata(path: Path, request: Request) -> Matrix:
     if data.X is None:
         raise ValueError("It has no matrix X. Copy the layer to cluster into X.")
     data = data.T if request.transpose else data
+    data.var_names_make_unique()  # or a repeated gene would be matched to its first column
     beside = {name: column.astype(object).to_numpy(na_value=None) for name, column in data.obs.items()}
     return Matrix(data.X, beside, data.obs_names.to_numpy(object), data.var_names.to_numpy(object))
 
@@ -186,8 +187,10 @@ def assign(matrix: Matrix, request: Request) -> Samples:
     elif ids is None:
         ids = next((value for name, value in matrix.beside.items() if cells.role(name) == "id"), None)
     used = keep if request.only else np.setdiff1d(np.arange(x.shape[1]), as_text + drop).tolist()
+    spare = x.shape[1] - len({*used, *(at for at in as_text + drop if at >= 0)})
+    notes = [f"Left out {counted(spare, 'column')}: not asked for."] if spare else []
     if used != list(range(x.shape[1])):
-        x, image_shape = x[:, used], None
+        x, image_shape, named = x[:, used], None, True
     stored = x.data if sparse.issparse(x) else x
     if stored.dtype.kind == "f" and (infinite := np.isinf(stored)).any():
         row, at = (axis[0] for axis in (abs(x) == np.inf if sparse.issparse(x) else infinite).nonzero())
@@ -201,7 +204,7 @@ def assign(matrix: Matrix, request: Request) -> Samples:
         id_name=id_name,
         columns=dict(zip(request.set_aside, map(cells.to_labels, values), strict=True)),
         image_shape=image_shape,
-        notes=matrix.notes,
+        notes=matrix.notes + notes,
     )
 
 

@@ -160,7 +160,7 @@ def _unnamed_labels(
     """The end columns to leave out as labels, and notes on those that are used but may be labels or ids.
 
     Only a table with no header loses a column. It does so if the column comes in one block per value, or if
-    few of the other columns are like it.
+    few of the other columns are like it. `order` also holds the columns set aside, which settle a weak doubt.
     """
     labels, doubts = [], []
     for name in dict.fromkeys(order[:1] + order[-1:]):
@@ -182,7 +182,7 @@ def _unnamed_labels(
         blocks = np.count_nonzero(np.diff(pd.factorize(values)[0])) < len(classes)
         if not named and (blocks or np.mean(alike) <= 0.5):
             labels.append(name)
-        elif not named or (not text and (blocks or np.mean(alike) <= 0.5)):
+        elif (not named and len(order) == len(features)) or (not text and (blocks or np.mean(alike) <= 0.5)):
             doubts.append(
                 f"Column {name!r} is used as a feature, but has {len(classes)} values. Drop it if a label."
             )

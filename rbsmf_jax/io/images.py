@@ -43,14 +43,20 @@ def read_images(folder: Path, request: Request) -> Matrix:
             f"The image {str(file)!r} cannot be read ({error}). Replace or remove it."
         ) from error
     notes = [f"Read the images in grey, {height} pixels high and {width} wide."]
-    if resized := len(pictures) - sizes[width, height]:
-        notes.append(f"Resized {counted(resized, 'image')}.")
+    if changed := len(pictures) - sizes[width, height]:
+        notes.append(f"Resized {counted(changed, 'image')}.")
     if others := [str(file) for file in files if file.suffix.lower() not in _SUFFIXES]:
         notes.append(f"Skipped what is not an image: {listed(others)}.")
     folders = np.array([file.parent.as_posix() if file.parent.name else None for file in pictures], object)
     return Matrix(
         x, {"folder": folders}, np.array([file.as_posix() for file in pictures], object), notes=notes
     )
+
+
+def resized(x: np.ndarray, shape: tuple[int, int], target: tuple[int, int]) -> np.ndarray:
+    """Rows that are images of one (height, width), as rows of another."""
+    images = (Image.fromarray(row.reshape(shape).astype(np.float32)) for row in x)
+    return np.array([np.ravel(image.resize(target[::-1], Image.Resampling.BILINEAR)) for image in images])
 
 
 def _natural(path: Path) -> list[int | str]:

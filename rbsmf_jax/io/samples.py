@@ -16,7 +16,7 @@ class Samples:
     Attributes:
       x: the features. A DataFrame for a table with a header or with text columns, else an array, dense or
         CSR. A missing cell is NaN.
-      feature_names: a table's column names, which are the numbers from 1 if it has no header.
+      feature_names: the column names, or their numbers from 1. None for a whole matrix without names.
       ids: (n,) text as typed, or the row numbers from 1.
       id_name: the heading for `ids`.
       columns: what was set aside, under the names it was asked for: (n,) text, None where missing.

@@ -39,6 +39,14 @@ def check_output(path: AnyPath, *, inputs: Iterable[AnyPath], suffixes: Collecti
         raise PermissionError(f"The folder {path.parent} is read-only. Choose another for the output.")
 
 
+def check_size(path: AnyPath, rows: int, columns: int = 1) -> None:
+    """Refuses a table that is too large for the format of `path`."""
+    if Path(path).suffix.lower() == ".xlsx" and (rows >= _SHEET_ROWS or columns > _SHEET_COLUMNS):
+        raise ValueError(
+            f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns at most. Write CSV instead."
+        )
+
+
 def write_table(frame: pd.DataFrame, path: AnyPath) -> None:
     """Writes `frame` without its index as CSV, TSV or xlsx. No spreadsheet will run its text as a formula."""
     check_output(path, inputs=(), suffixes=TABLE_SUFFIXES)
@@ -64,10 +72,7 @@ def _defused(value: object) -> object:
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     import xlsxwriter
 
-    if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
-        raise ValueError(
-            f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns at most. Write CSV instead."
-        )
+    check_size(path, *frame.shape)
     rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
     options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": path.parent}
     try:

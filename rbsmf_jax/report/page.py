@@ -1,0 +1,110 @@
+"""Gathering what the report shows, and filling its template."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import jinja2
+import numpy as np
+from scipy import sparse
+
+from rbsmf_jax.assigner import ORDINARY_SCORE
+from rbsmf_jax.estimator import RBSMF
+from rbsmf_jax.io.atomic import atomic
+from rbsmf_jax.io.samples import Samples, counted, numbered
+from rbsmf_jax.prepare.matrix import Matrix
+from rbsmf_jax.report import drawing
+from rbsmf_jax.report.contrasts import Features
+
+MOST_CLUSTERS = 100
+OUTLIERS = 10
+
+
+def write_report(
+    path: str | os.PathLike[str], model: RBSMF, samples: Samples, title: str, remarks: Sequence[str] = ()
+) -> None:
+    """Writes the page about `model`, which was fitted on `samples.x`. `remarks` stand under the title."""
+    labels, choice = model.labels_, model.choice_
+    palette = drawing.colours(model.n_clusters_)
+    clusters, outliers = _describe(model, samples)
+    rows, places = drawing.sample_map(model.embedding_, labels)
+    for cluster in clusters:
+        own = labels[rows] == cluster["number"]
+        cluster["middle"] = tuple(drawing.middle(places[own])) if own.any() else None
+    graph, inside = drawing.graph_picture(model.graph_, labels, palette)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"counted": counted, "figure": _figure}
+    page = environment.get_template("page.html").render(
+        title=title,
+        remarks=remarks,
+        samples=samples,
+        model=model,
+        palette=palette,
+        clusters=clusters,
+        outliers=outliers,
+        limit=ORDINARY_SCORE,
+        far=int(np.sum(model.outlier_scores_ > ORDINARY_SCORE)),
+        dots=list(zip(rows, *places.T, strict=True)),
+        graph=graph,
+        inside=inside,
+        convergence=drawing.curve(np.arange(len(model.residuals_)) + 1, model.residuals_, log=True),
+        evidence=choice and drawing.curve(choice.candidates, choice.evidence),
+    )
+    with atomic(path) as scratch:
+        scratch.write_text(page, "utf-8", "replace")
+
+
+def _describe(model: RBSMF, samples: Samples) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The largest clusters and the farthest samples, each with its pictures or its telling features."""
+    x, names = model.encode(samples.x)
+    if not hasattr(model, "feature_names_in_"):
+        names = samples.feature_names or [f"column {number}" for number in numbered(len(names))]
+    labels, scores, centres, shape = (
+        model.labels_,
+        model.outlier_scores_,
+        model.cluster_centers_,
+        samples.image_shape,
+    )
+    # Gross outliers would set every column's spread.
+    features = None if shape else Features.measure(x, names, np.flatnonzero(scores <= 3 * ORDINARY_SCORE))
+    sizes, nearest_first = np.bincount(labels), np.argsort(scores, kind="stable")
+    clusters, outliers = [], []
+    for number in np.sort(np.argsort(-sizes, kind="stable")[: min(MOST_CLUSTERS, np.count_nonzero(sizes))]):
+        members = nearest_first[labels[nearest_first] == number]
+        typical = members[:4]
+        clusters.append(
+            {
+                "number": number,
+                "size": len(members),
+                "confidence": model.confidence_[members].mean(),
+                "typical": list(samples.ids[typical]),
+                "pictures": shape
+                and [drawing.thumbnail(row, shape) for row in (centres[number], *x[typical])],
+                "contrasts": features
+                and features.contrasts(centres[number], features.mean, 5 * (len(sizes) > 1)),
+            }
+        )
+    for row in nearest_first[::-1][:OUTLIERS]:
+        outliers.append(
+            {
+                "row": row,
+                "picture": shape and drawing.thumbnail(x[row], shape),
+                "contrasts": features and features.contrasts(_dense_row(x, row), centres[labels[row]], 1),
+            }
+        )
+    return clusters, outliers
+
+
+def _dense_row(x: Matrix, row: int) -> np.ndarray:
+    return x[[row]].toarray()[0] if isinstance(x, sparse.sparray) else x[row]
+
+
+def _figure(value: float) -> str:
+    """Three digits, or a whole number with thousands marks."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
