@@ -1,17 +1,23 @@
 """Robust, graph-regularised matrix factorization for clustering."""
 
-from typing import Any
+import importlib
+from typing import TYPE_CHECKING, Any
 
-from rbsmf_jax import graphs, losses, metrics
-from rbsmf_jax.driver import Result, Status, solve, solve_scan
-from rbsmf_jax.problem import Problem
+if TYPE_CHECKING:
+    from rbsmf_jax import graphs, losses, metrics
+    from rbsmf_jax.driver import Result, Status, solve, solve_scan
+    from rbsmf_jax.estimator import RBSMF
+    from rbsmf_jax.problem import Problem
 
 __all__ = ["RBSMF", "Problem", "Result", "Status", "graphs", "losses", "metrics", "solve", "solve_scan"]
 
+_DRIVER = dict.fromkeys(["Result", "Status", "solve", "solve_scan"], "driver")
+_HOMES = {"RBSMF": "estimator", "Problem": "problem", **_DRIVER}
+
 
 def __getattr__(name: str) -> Any:
-    if name == "RBSMF":  # on demand, so that the core never loads scikit-learn
-        from rbsmf_jax.estimator import RBSMF
-
-        return RBSMF
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    """Imports on demand, so that the core never loads scikit-learn and `rbsmf --help` never loads JAX."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = importlib.import_module(f"{__name__}.{_HOMES.get(name, name)}")
+    return getattr(module, name) if name in _HOMES else module

@@ -106,7 +106,7 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         least = max(len(known.names), 1) if self.n_clusters == "auto" else int(self.n_clusters)
         self._check_size(x, least)
         samples = Samples.prepare(x, missing > 0, self.scale, max(least, 2), as_given=graph is not None)
-        self._check_enough(len(samples.rows), least, "distinct rows")
+        self._check_enough(len(samples.rows), least, "distinct row")
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         choice = None
         if self.n_clusters == "auto":
@@ -121,16 +121,17 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
 
     def _check_size(self, x: matrix.Matrix, k: int) -> None:
         n, m = x.shape
-        self._check_enough(n, k, "samples" if n > 1 else "sample")
+        self._check_enough(n, k, "sample")
         cells = x.size + 2 * m * min(4 * k + 30, 266, n)
         size = 12 * cells + n * (80 * (self.n_neighbors or 24) + 60 * k + 32 * min(4 * k + 20, m + 1, 256))
         memory.require(size, "Clustering this data", "Use fewer samples, features or clusters", share=0.9)
 
     def _check_enough(self, count: int, k: int, what: str) -> None:
         if count < max(k, 2):
-            raise ValueError(f"the data has only {count} {what}; {k} clusters need at least {max(k, 2)}")
+            wanted = f"{k} clusters need" if k > 1 else "clustering needs"
+            raise ValueError(f"the data has only {count} {what}{'s' * (count != 1)}; {wanted} at least {max(k, 2)}")
         if self.n_neighbors is not None and self.n_neighbors >= count:
-            raise ValueError(f"n_neighbors={self.n_neighbors} is too many for {count} {what}")
+            raise ValueError(f"n_neighbors={self.n_neighbors} is too many for {count} {what}s")
 
     def _adopt(
         self, encoder: Encoder, fit: fitting.Fit, choice: Choice | None, names: list[str], missing: int

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from rbsmf_jax.assigner import Assigner, vote
 from rbsmf_jax.clustering import Clustering, Progress, cluster
@@ -53,6 +53,19 @@ class Fit:
     sample_stability: np.ndarray | None
 
 
+def _robust_centres(samples: Samples, labels: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Scaled centres, and each row's distance from its own. A few far members must not drag a centre."""
+
+    def measure(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        centres = np.nan_to_num(matrix.means(samples.scaled, labels, k, members)).astype(np.float32)
+        return centres, matrix.distances(samples.scaled, centres, labels)
+
+    centres, distances = measure(samples.ordinary)
+    near = samples.ordinary & (distances <= 3 * ndimage.median(distances, labels, np.arange(k))[labels])
+    dropped = np.bincount(labels, samples.ordinary & ~near) > 0.01 * np.bincount(labels)
+    return measure(near) if dropped.any() else (centres, distances)
+
+
 def fit(
     x: matrix.Matrix,
     samples: Samples,
@@ -89,8 +102,7 @@ def fit(
         memberships[aside], places[aside] = vote(points, result.memberships, strays)
     labels = np.where(known >= 0, known, memberships.argmax(axis=1))
 
-    centres = np.nan_to_num(matrix.means(samples.scaled, labels, k, samples.ordinary)).astype(np.float32)
-    distances = matrix.distances(samples.scaled, centres, labels)
+    centres, distances = _robust_centres(samples, labels, k)
     typical = np.median(distances[distances > 1e-6]) if (distances > 1e-6).any() else np.float64(1)
     assigner = Assigner(samples.scaler, samples.imputer, view, points, result.memberships, centres, typical)
     confidence, scores = assigner.judge(distances, memberships)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from rbsmf_jax.graphs import Edges, neighbour_weights
-from rbsmf_jax.prepare.search import nearest_others
+from rbsmf_jax.prepare.search import is_approximate, nearest_others
 
 
 def default_neighbours(n: int, k: int) -> int:
@@ -35,8 +35,9 @@ def affinity(points: np.ndarray, count: int, local: int = 7) -> sparse.csr_array
     directed.sort_indices()
     reverse = directed.T.tocsr()
     graph = (directed + reverse) * 0.1 + (directed * reverse).sqrt()
-    graph.data[graph.data < 0.05 / count] = 0  # weak one-sided edges: many, and of no account
-    graph.eliminate_zeros()
+    if is_approximate(points):  # weak one-sided edges are a third of the work, and matter only along a line
+        graph.data[graph.data < 0.05 / count] = 0
+        graph.eliminate_zeros()
     return graph
 
 

@@ -11,9 +11,14 @@ EXACT_LIMIT = 10_000
 PROBES = 6
 
 
+def is_approximate(points: np.ndarray) -> bool:
+    """Whether exact search is too slow. In a few dimensions a k-d tree is fast at any size."""
+    return len(points) > EXACT_LIMIT and points.shape[1] > 4
+
+
 def nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The indices and squared distances of each query's `count` nearest points, nearest first."""
-    if len(points) <= EXACT_LIMIT or points.shape[1] <= 4 or len(queries) <= 100:
+    if not is_approximate(points) or len(queries) <= 100:
         return _exact(points, queries, count)
     import faiss
     from faiss.contrib.ivf_tools import add_preassigned

@@ -37,6 +37,7 @@ def test_same_groups_in_any_form(x):
 def test_zero_rows_leave_the_rest_alone():
     model = fit(changed(np.s_[:5], 0))
     assert ari(Y[5:], model.labels_[5:]) == 1 and np.isfinite(model.outlier_scores_).all()
+    assert model.outlier_scores_[5:].max() < 3
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
