@@ -129,7 +129,9 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
     def _check_enough(self, count: int, k: int, what: str) -> None:
         if count < max(k, 2):
             wanted = f"{k} clusters need" if k > 1 else "clustering needs"
-            raise ValueError(f"the data has only {count} {what}{'s' * (count != 1)}; {wanted} at least {max(k, 2)}")
+            raise ValueError(
+                f"the data has only {count} {what}{'s' * (count != 1)}; {wanted} at least {max(k, 2)}"
+            )
         if self.n_neighbors is not None and self.n_neighbors >= count:
             raise ValueError(f"n_neighbors={self.n_neighbors} is too many for {count} {what}s")
 

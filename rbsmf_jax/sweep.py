@@ -31,6 +31,14 @@ def grid(params: Any, axes: Mapping[str, Sequence[float]], seeds: Sequence[int])
     return jax.vmap(jax.random.key)(jnp.array(lane_seeds)), dataclasses.replace(lanes, **varied)
 
 
+def _devices(lanes: int, batch: int) -> list[Any]:
+    """A CPU's batches run on one device per process: batched LAPACK calls from several deadlock XLA's pool."""
+    devices = jax.devices()
+    if batch > 1 and jax.default_backend() == "cpu":
+        devices = list({device.process_index: device for device in devices[::-1]}.values())[::-1]
+    return devices if jax.process_count() > 1 else devices[:lanes]
+
+
 @jax.jit(static_argnums=0, static_argnames=("batch", "keep_states"))
 def sweep(
     model: Model,
@@ -50,8 +58,8 @@ def sweep(
 
     `starts`, lanes × n, gives each lane its own `problem.start`, so lanes of one seed can share one k-means.
     """
-    count, devices = len(keys), min(jax.device_count(), len(keys))
-    devices = jax.device_count() if jax.process_count() > 1 else devices
+    chosen = _devices(len(keys), batch)
+    count, devices = len(keys), len(chosen)
     batch = min(batch, -(-count // devices))
     rounds = -(-count // (devices * batch))
     # Each round's deal begins one device further on, or a device would get all the lanes of a slow seed.
@@ -73,7 +81,7 @@ def sweep(
         results = jax.tree.map(lambda leaf: leaf.reshape(rounds, batch, *leaf.shape[1:]), results)
         return lax.all_gather(results, "lanes", axis=1)
 
-    mesh = jax.make_mesh((devices,), ("lanes",), (AxisType.Auto,), devices=jax.devices()[:devices])
+    mesh = jax.make_mesh((devices,), ("lanes",), (AxisType.Auto,), devices=chosen)
     specs = (PartitionSpec(), PartitionSpec(None, "lanes"))
     spread = jax.shard_map(on_device, mesh=mesh, in_specs=specs, out_specs=PartitionSpec(), check_vma=False)
     return jax.tree.map(lambda leaf: leaf.reshape(dealt.size, *leaf.shape[3:])[back], spread(problem, lanes))

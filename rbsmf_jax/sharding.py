@@ -1,0 +1,28 @@
+"""One fit with its samples spread over every device, of every process."""
+
+import dataclasses
+from typing import Any
+
+import jax
+from jax import lax
+from jax.sharding import AxisType, NamedSharding, PartitionSpec
+
+from rbsmf_jax.driver import Model, Result, solve
+from rbsmf_jax.problem import Problem
+
+
+@jax.jit(static_argnums=0)
+def solve_sharded(model: Model, key: jax.Array, problem: Problem, params: Any) -> Result:
+    """`solve`, with the rows of the data and the graph, and so of the state, split among the devices.
+
+    XLA derives the communication. Every process passes the same problem, whole or already split by rows, and
+    gets the whole result except `state`, which stays split.
+    """
+    n, devices = len(problem.x), jax.device_count()
+    if n % devices:
+        raise ValueError(f"{n:,} samples do not split evenly over {devices} devices; leave out {n % devices}")
+    mesh = jax.make_mesh((devices,), ("samples",), (AxisType.Auto,))
+    by_rows, whole = (NamedSharding(mesh, spec) for spec in (PartitionSpec("samples"), PartitionSpec()))
+    result = solve(model, key, lax.with_sharding_constraint(problem, by_rows), params)
+    summary = lax.with_sharding_constraint(dataclasses.replace(result, state=None), whole)
+    return dataclasses.replace(summary, state=result.state)

@@ -1,0 +1,40 @@
+"""One fit on two real processes, on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+
+WORKER = """
+import sys
+import jax
+import numpy as np
+address, index = sys.argv[1], int(sys.argv[2])
+jax.distributed.initialize(
+    address, 2, index, coordinator_bind_address=address, cluster_detection_method="deactivate"
+)
+from rbsmf_jax import Problem, graphs, solve
+from rbsmf_jax.models import rbsmf
+from rbsmf_jax.sharding import solve_sharded
+
+rng, start = np.random.default_rng(0), np.arange(200, dtype=np.int32) % 4
+x = np.float32(rng.random((4, 16))[start] + 0.3 * rng.normal(size=(200, 16)))
+problem = jax.device_get(Problem(x, 4, graphs.knn(x, 5, "heat", "edges"), start))
+alone, split = (fit(rbsmf, jax.random.key(0), problem, rbsmf.Params()) for fit in (solve, solve_sharded))
+np.testing.assert_array_equal(split.labels, alone.labels)
+np.testing.assert_allclose(split.objective, alone.objective, rtol=1e-4)
+assert split.steps > 5 and [shard.data.shape for shard in split.state.misfit.addressable_shards] == [(100, 16)]
+"""
+
+
+def test_two_processes_each_hold_half_and_match_one():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "1", "JAX_PLATFORMS": "cpu"}
+    workers = [subprocess.Popen([sys.executable, "-c", WORKER, address, i], env=environment) for i in "01"]
+    try:
+        assert [worker.wait(timeout=200) for worker in workers] == [0, 0]
+    finally:
+        for worker in workers:
+            worker.kill()

@@ -1,0 +1,21 @@
+"""The manual's examples."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = ("README.md", "docs/tutorials.md")
+BLOCKS = [
+    block
+    for page in PAGES
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
+]
+
+
+@pytest.mark.parametrize("index", range(4))
+def test_example_runs_and_its_assertions_hold(index, monkeypatch):
+    assert len(BLOCKS) == 4
+    monkeypatch.chdir(ROOT)
+    exec(BLOCKS[index], {})
