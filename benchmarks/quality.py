@@ -2,13 +2,13 @@
 
     python -m benchmarks.quality [--parts accuracy,robustness,k,known] [--more FOLDER] [--only-more]
 
-The sets are the papers' and every .npz in FOLDER, which holds `y` and either `x` or the parts of a CSR matrix.
+The sets are the papers' and each .npz in FOLDER, with `y` and either `x` or the parts of a CSR matrix.
 Needs the `bench` extra.
 """
 
 import argparse
 import os
-import time
+import timeit
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -24,6 +24,7 @@ from benchmarks import peers, table
 from rbsmf_jax import RBSMF, datasets
 
 PAPER = ("orl", "yale", "usps", "umist", "seeds", "ecoli", "vote")
+SEEDS = 5
 Row = dict[str, Any]
 
 
@@ -59,17 +60,20 @@ def ours(x: Any, k: Any, **fit: Any) -> RBSMF:
 
 
 def seconds(work: Callable[..., Any], *arguments: Any) -> float:
-    """The time of a call that has run before, so that nothing compiles."""
-    begin = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - begin
+    """The better of two timings of a call that has run before, so that nothing compiles."""
+    return min(timeit.repeat(lambda: work(*arguments), number=1, repeat=2))
 
 
 def accuracy(x: Any, y: np.ndarray, k: int) -> Row:
-    """ACC with k given; how much more accurate the confident half is; and seconds once compiled."""
+    """ACC with k given, ours over five seeds; how much more accurate the confident half is; seconds."""
     model, plain = ours(x, k), peers.scaled(x)
     hits = right(y, model.labels_)
-    row = {"RBSMF": hits.mean(), "its start": right(y, model.start_labels_).mean()}
+    seeds = [model, *(RBSMF(k, random_state=seed).fit(x) for seed in range(1, SEEDS))]
+    row = {
+        "RBSMF": np.mean([right(y, fit.labels_) for fit in seeds]),
+        "seed 0": hits.mean(),
+        "its start": np.mean([right(y, fit.start_labels_) for fit in seeds]),
+    }
     row |= {name: right(y, peer(plain, k)).mean() for name, peer in peers.GIVEN_K.items()}
     ties = np.random.default_rng(0).random(len(y))
     doubtful, confident = np.array_split(hits[np.lexsort((ties, model.confidence_))], 2)

@@ -40,7 +40,7 @@ class Assigner:
     memberships: np.ndarray
     centres: np.ndarray
     """The clusters' means in scaled units."""
-    typical: np.ndarray
+    typical: float
     """The median distance of a sample from its centre."""
 
     def place(self, x: matrix.Matrix, missing: bool) -> tuple[matrix.Matrix, np.ndarray]:
@@ -49,7 +49,10 @@ class Assigner:
         scaled = self.imputer(scaled) if missing else scaled
         return scaled, vote(self.points, self.memberships, self.view(scaled))[0]
 
-    def judge(self, distances: np.ndarray, memberships: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The confidence and the outlier score of samples at these distances from their centres."""
+    def judge(
+        self, distances: np.ndarray, memberships: np.ndarray, observed: np.ndarray | float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The confidence and outlier score of samples this far from their centres, and this complete."""
         scores = distances / self.typical
-        return memberships.max(axis=1).clip(0, 1) * ORDINARY_SCORE / scores.clip(ORDINARY_SCORE), scores
+        trust = observed * ORDINARY_SCORE / scores.clip(ORDINARY_SCORE)
+        return memberships.max(axis=1).clip(0, 1) * trust, scores

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +21,7 @@ Progress = Callable[[str], None]
 class Clustering:
     labels: np.ndarray
     start: np.ndarray
+    indicator: np.ndarray
     memberships: np.ndarray
     """n×k, rows that sum to 1 and peak at the label: where a short walk on the graph ends."""
     learned: sparse.csr_array
@@ -36,10 +38,17 @@ def _spread(graph: sparse.csr_array, labels: np.ndarray, k: int, keep: float, st
     return total
 
 
-def _propagate(graph: sparse.csr_array, seeds: np.ndarray, fallback: np.ndarray, k: int) -> np.ndarray:
-    """Label spreading (Zhou et al. 2004), damped so that a class with many seeds does not flood the rest."""
-    scores = _spread(graph, seeds, k, 0.9, 40) / np.sqrt(np.bincount(seeds[seeds >= 0], minlength=k).clip(1))
-    return np.where(seeds >= 0, seeds, np.where(scores.any(axis=1), scores.argmax(axis=1), fallback))
+def _propagate(graph: sparse.csr_array, seeds: np.ndarray, embedding: np.ndarray, k: int) -> np.ndarray:
+    """Label spreading (Zhou et al. 2004), then a pull towards the nearest class in the diffusion map.
+
+    A class's score is damped by its count of seeds, so that a large one does not flood the rest.
+    """
+    damping = np.sqrt(np.bincount(seeds[seeds >= 0], minlength=k).clip(1), dtype=np.float32)
+    scores = normalize(_spread(graph, seeds, k, 0.95, 40) / damping, "l1")
+    labels = np.where(seeds >= 0, seeds, scores.argmax(axis=1))
+    centres = np.nan_to_num(matrix.means(embedding, labels, k, (seeds >= 0) | scores.any(axis=1)))
+    scores += embedding @ centres.T - np.sum(centres**2, axis=1) / 2
+    return np.where(seeds >= 0, seeds, scores.argmax(axis=1))
 
 
 def _fill_empty(labels: np.ndarray, k: int, fixed: np.ndarray) -> np.ndarray:
@@ -54,39 +63,58 @@ def _fill_empty(labels: np.ndarray, k: int, fixed: np.ndarray) -> np.ndarray:
 
 def cluster(
     points: np.ndarray,
+    counts: np.ndarray,
     graph: sparse.csr_array,
     k: int,
     rng: np.random.Generator,
     labelled: np.ndarray,
     progress: Progress,
 ) -> Clustering:
-    """Groups `points`, whose affinities are `graph`. `labelled` holds each one's known cluster, or −1."""
+    """Groups `points`, which stand for `counts` samples each. `labelled` holds known clusters, or −1."""
     n, fixed = len(points), labelled >= 0
     progress("finding a start")
-    graph = affinity.normalised(known.constrain(graph, labelled) if fixed.any() else graph)
+    graph = affinity.normalised(
+        affinity.with_twins(known.constrain(graph, labelled) if fixed.any() else graph, counts)
+    )
     edges, key, params = affinity.to_edges(graph), np.zeros(2, np.uint32), rbsmf.Params.label_free(n, k)
-    lowered = solve.lower(rbsmf, key, Problem(points, k, edges, labelled.astype(np.int32), fixed), params)
+
+    kept: Any = fixed | (counts > 2)  # the factorization cannot see a row's twins, so it must not move them
+
+    def problem(x: Any, labels: Any) -> Problem:
+        return Problem(x, k, edges, labels.astype(np.int32), kept)
+
+    lowered = solve.lower(rbsmf, key, problem(points, labelled), params)
     with ThreadPoolExecutor(1) as pool:
         compiled = pool.submit(lowered.compile)  # while the start is found
         embedding = start.diffusion_map(*start.spectrum(edges, 2 * k, rng), k)
-        first = _fill_empty(start.partition(embedding, k, rng), k, np.zeros(n, bool))
+        first = _fill_empty(start.partition(embedding, counts, k, rng), k, np.zeros(n, bool))
         if fixed.any():
             first = _fill_empty(
-                _propagate(graph, known.seeds(labelled, first, embedding), first, k), k, fixed
+                _propagate(graph, known.seeds(labelled, first, embedding), embedding, k), k, fixed
             )
         del embedding
 
     progress("factorizing")
     spread = matrix.distances(points, np.nan_to_num(matrix.means(points, first, k, first >= 0)), first)
     x = points / np.float32(max(np.median(spread), 1e-3))
-    result = compiled.result()(key, Problem(x, k, edges, first, fixed), params)
+    result = compiled.result()(key, problem(x, first), params)
     if int(result.status) == Status.NOT_FINITE:
         raise ValueError("the factorization did not stay finite on this data")
     labels = _fill_empty(np.where(fixed, labelled, np.asarray(result.labels)), k, fixed)
+
+    if len(np.unique(labels)) < k:
+        raise ValueError(f"the known labels leave too few free samples to fill {k} clusters; ask for fewer")
 
     own = labels[:, None] == np.arange(k)
     walked = _spread(graph, labels, k, 1.0, 4) + np.float32(1e-3) * own
     walked = np.where(own, 1.01 * walked.max(axis=1, keepdims=True), walked * ~fixed[:, None])
     residuals = np.asarray(result.residuals)[: int(result.steps)]
     learned = affinity.from_edges(result.state.learned.graph)
-    return Clustering(labels, first, normalize(walked, "l1", copy=False), learned, residuals)
+    return Clustering(
+        labels,
+        first,
+        np.asarray(result.state.indicator),
+        normalize(walked, "l1", copy=False),
+        learned,
+        residuals,
+    )

@@ -22,7 +22,7 @@ from rbsmf_jax.prepare.choose import Choice, choose
 from rbsmf_jax.prepare.encode import Encoder
 from rbsmf_jax.prepare.impute import Imputer
 from rbsmf_jax.prepare.known import Known
-from rbsmf_jax.prepare.samples import Samples
+from rbsmf_jax.prepare.samples import Prepared
 from rbsmf_jax.prepare.scale import Scaler
 from rbsmf_jax.prepare.view import View
 
@@ -40,7 +40,7 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
     Args:
         n_clusters: k, or "auto" to choose it.
         n_neighbors: the neighbours of a sample in the graph; by default from 8 to 24, by cluster size.
-        scale: whether to scale each column and whiten. If off, plain Euclidean distances count.
+        scale: whether to scale each column and whiten. If off, the columns keep their proportions.
         n_resamples: how many refits on 80% of the samples measure stability; 0 for none.
         random_state: the seed.
         verbose: whether to report each stage on standard error.
@@ -77,6 +77,9 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         self.random_state = random_state
         self.verbose = verbose
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "labels_")
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
@@ -92,6 +95,7 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             graph: your own n×n similarities, dense or sparse, in place of the neighbour graph.
         """
         self._validate_params()
+        self.__dict__.pop("labels_", None)  # a fit that fails leaves no half-old model
         began = time.perf_counter()
 
         def progress(stage: str) -> None:
@@ -101,12 +105,15 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         progress("scaling")
         encoder = Encoder.fit(X)
         x, missing = encoder(X)
-        known = Known.read(partial_labels, x.shape[0])
+        validate_data(self, X if hasattr(X, "shape") else np.asarray(X), skip_check_array=True)
+        known = Known.read(partial_labels, x.shape[0], X.index if hasattr(X, "iloc") else None)
         graph = None if graph is None else affinity.checked(graph, x.shape[0])
         least = max(len(known.names), 1) if self.n_clusters == "auto" else int(self.n_clusters)
         self._check_size(x, least)
-        samples = Samples.prepare(x, missing > 0, self.scale, max(least, 2), as_given=graph is not None)
-        self._check_enough(len(samples.rows), least, "distinct row")
+        samples = Prepared.prepare(
+            x, missing > 0, self.scale, max(least, 2), known.codes >= 0, graph is not None
+        )
+        self._check_enough(samples.distinct, least, "distinct row")
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         choice = None
         if self.n_clusters == "auto":
@@ -114,9 +121,11 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             choice = choose(samples, graph, self.scale, least, rng)
         k = choice.k if choice else least
         clusters, names = known.clusters(k)
-        options = {"whiten": self.scale, "neighbours": self.n_neighbors, "resamples": self.n_resamples}
-        fit = fitting.fit(x, samples, k, clusters, graph, rng=rng, progress=progress, **options)  # type: ignore[arg-type]
-        validate_data(self, X if hasattr(X, "shape") else np.asarray(X), skip_check_array=True)
+        observed = matrix.observed_share(x) if missing else 1.0
+        options: dict[str, Any] = {"neighbours": self.n_neighbors, "resamples": self.n_resamples, "rng": rng}
+        fit = fitting.fit(
+            x, observed, samples, k, clusters, graph, whiten=self.scale, progress=progress, **options
+        )
         return self._adopt(encoder, fit, choice, names, missing)
 
     def _check_size(self, x: matrix.Matrix, k: int) -> None:
@@ -144,7 +153,7 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         self.cluster_names_ = np.array(names, object)
         self.labels_, self.start_labels_ = fit.labels, fit.start_labels
         self.confidence_, self.outlier_scores_ = fit.confidence, fit.outlier_scores
-        self.cluster_centers_ = fit.centres
+        self.cluster_centers_, self.indicator_ = fit.centres, fit.indicator
         self.cluster_stability_, self.sample_stability_ = fit.cluster_stability, fit.sample_stability
         self.residuals_, self.n_iter_ = fit.residuals, len(fit.residuals)
         self.choice_, self.n_missing_ = choice, missing
@@ -152,7 +161,7 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
 
     @property
     def graph_(self) -> sparse.csr_array:
-        """The learned graph S: n×n, symmetric, with rows that sum to 1. Its last projection runs on first use."""
+        """S: n×n, symmetric, with rows that sum to 1. Its last projection runs on first use."""
         check_is_fitted(self)
         return self._graph.full
 
@@ -163,9 +172,10 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         return self._assigner.points[self._graph.places]
 
     def encode(self, X: Any) -> tuple[matrix.Matrix, list[str]]:
-        """`X` as numbers in its own units, and the names of those columns, which `cluster_centers_` shares."""
+        """`X` as numbers in its own units, and the names of those columns, as in `cluster_centers_`."""
+        x = self._encode(X)[0]
         columns = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
-        return self._encode(X)[0], self._encoder.names(list(columns))
+        return x, self._encoder.names(list(columns))
 
     def _encode(self, X: Any) -> tuple[matrix.Matrix, int]:
         check_is_fitted(self)
@@ -190,7 +200,9 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         scaled, memberships = self._assigner.place(x, missing > 0)
         labels = memberships.argmax(axis=1)
         distances = matrix.distances(scaled, self._assigner.centres, labels)
-        return labels, *self._assigner.judge(distances, memberships)
+        return labels, *self._assigner.judge(
+            distances, memberships, matrix.observed_share(x) if missing else 1.0
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the fitted model as one `.npz` file, with no pickle."""

@@ -10,7 +10,7 @@ from rbsmf_jax.assigner import Assigner, vote
 from rbsmf_jax.clustering import Clustering, Progress, cluster
 from rbsmf_jax.graphs.bistochastic import polish
 from rbsmf_jax.prepare import affinity, matrix
-from rbsmf_jax.prepare.samples import Samples, nearby_order
+from rbsmf_jax.prepare.samples import Prepared, nearby_order
 from rbsmf_jax.prepare.view import View
 from rbsmf_jax.stability import stability
 
@@ -27,7 +27,7 @@ class LearnedGraph:
 
     @functools.cached_property
     def full(self) -> sparse.csr_array:
-        """The nearest bi-stochastic graph in which twins and outliers may link to their place in the cycle."""
+        """The nearest bi-stochastic graph, in which twins and outliers join the cycle at their place."""
         n, pairs = len(self.places), self.distinct.tocoo()
         order = np.argsort(self.places, kind="stable")
         rank = np.argsort(order)
@@ -45,6 +45,7 @@ class Fit:
     graph: LearnedGraph
     labels: np.ndarray
     start_labels: np.ndarray
+    indicator: np.ndarray
     confidence: np.ndarray
     outlier_scores: np.ndarray
     centres: np.ndarray
@@ -53,22 +54,25 @@ class Fit:
     sample_stability: np.ndarray | None
 
 
-def _robust_centres(samples: Samples, labels: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Scaled centres, and each row's distance from its own. A few far members must not drag a centre."""
+def _robust_centres(
+    scaled: matrix.Matrix, members: np.ndarray, labels: np.ndarray, k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `members`' centres, which a few far ones must not drag, and each row's distance from its own."""
 
     def measure(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        centres = np.nan_to_num(matrix.means(samples.scaled, labels, k, members)).astype(np.float32)
-        return centres, matrix.distances(samples.scaled, centres, labels)
+        centres = np.nan_to_num(matrix.means(scaled, labels, k, members)).astype(np.float32)
+        return centres, matrix.distances(scaled, centres, labels)
 
-    centres, distances = measure(samples.ordinary)
-    near = samples.ordinary & (distances <= 3 * ndimage.median(distances, labels, np.arange(k))[labels])
-    dropped = np.bincount(labels, samples.ordinary & ~near) > 0.01 * np.bincount(labels)
+    centres, distances = measure(members)
+    near = members & (distances <= 3 * ndimage.median(distances, labels, np.arange(k))[labels])
+    dropped = np.bincount(labels, members & ~near) > 0.01 * np.bincount(labels)
     return measure(near) if dropped.any() else (centres, distances)
 
 
 def fit(
     x: matrix.Matrix,
-    samples: Samples,
+    observed: np.ndarray | float,
+    samples: Prepared,
     k: int,
     known: np.ndarray,
     graph: sparse.csr_array | None,
@@ -79,22 +83,24 @@ def fit(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Fit:
-    """Clusters the distinct, ordinary rows of `x`, then places their twins and the outliers."""
+    """Clusters the distinct, ordinary rows of `x`, then places their twins and the outliers.
+
+    `observed` is the share of each row that is not missing, and `known` its known cluster or −1."""
     progress("finding neighbours")
     view = View.fit(samples.scaled, samples.rows[samples.ordinary[samples.rows]], k, whiten)
     points = view(samples.scaled)
     order = nearby_order(points[samples.rows])
     rows, places = samples.rows[order], np.argsort(order)[samples.places]
-    aside = ~samples.ordinary & (graph is None)
+    aside, counts = samples.places < 0, samples.counts[order]
     strays, points = points[aside], points[rows]
     labelled = np.full(len(rows), -1)
-    labelled[places[(known >= 0) & ~aside]] = known[(known >= 0) & ~aside]
+    labelled[places[known >= 0]] = known[known >= 0]
 
     def run(part: np.ndarray | slice, progress: Progress = lambda _: None) -> Clustering:
         own = points[part]
         count = min(neighbours or affinity.default_neighbours(len(own), k), len(own) - 1)
         weights = affinity.affinity(own, count) if graph is None else graph[rows[part]][:, rows[part]]
-        return cluster(own, weights, k, rng, labelled[part], progress)
+        return cluster(own, counts[part], weights, k, rng, labelled[part], progress)
 
     result = run(slice(None), progress)
     memberships = result.memberships[places]
@@ -102,10 +108,11 @@ def fit(
         memberships[aside], places[aside] = vote(points, result.memberships, strays)
     labels = np.where(known >= 0, known, memberships.argmax(axis=1))
 
-    centres, distances = _robust_centres(samples, labels, k)
-    typical = np.median(distances[distances > 1e-6]) if (distances > 1e-6).any() else np.float64(1)
+    members = samples.ordinary | (np.bincount(labels, samples.ordinary) == 0)[labels]
+    centres, distances = _robust_centres(samples.scaled, members, labels, k)
+    typical = float(np.median(distances[distances > 1e-6])) if (distances > 1e-6).any() else 1.0
     assigner = Assigner(samples.scaler, samples.imputer, view, points, result.memberships, centres, typical)
-    confidence, scores = assigner.judge(distances, memberships)
+    confidence, scores = assigner.judge(distances, memberships, observed)
 
     per_cluster = per_sample = None
     if resamples:
@@ -117,9 +124,10 @@ def fit(
         graph=LearnedGraph(result.learned, places, rows),
         labels=labels,
         start_labels=result.start[places],
+        indicator=result.indicator[places],
         confidence=np.where(known >= 0, 1, confidence),
         outlier_scores=scores,
-        centres=matrix.means(x, labels, k, samples.ordinary),
+        centres=matrix.means(x, labels, k, members),
         residuals=result.residuals,
         cluster_stability=per_cluster,
         sample_stability=per_sample,

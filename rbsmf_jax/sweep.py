@@ -32,7 +32,7 @@ def grid(params: Any, axes: Mapping[str, Sequence[float]], seeds: Sequence[int])
 
 
 def _devices(lanes: int, batch: int) -> list[Any]:
-    """A CPU's batches run on one device per process: batched LAPACK calls from several deadlock XLA's pool."""
+    """A CPU's batches run on one device per process: batched LAPACK calls from several can deadlock."""
     devices = jax.devices()
     if batch > 1 and jax.default_backend() == "cpu":
         devices = list({device.process_index: device for device in devices[::-1]}.values())[::-1]

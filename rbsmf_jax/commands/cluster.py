@@ -26,7 +26,7 @@ def _parse(arguments: Sequence[str]) -> Namespace:
         help="labels for some samples, blank for the rest; they name the clusters",
     )
     add("--stability", action="store_true", help=f"measure agreement over {RESAMPLES} resampled fits")
-    add("--no-scale", action="store_true", help="use plain Euclidean distances in the file's units")
+    add("--no-scale", action="store_true", help="keep the columns in the file's proportions")
     add("--seed", type=whole(0), default=0, help="the same seed gives the same result (default 0)")
     return parser.parse_args(arguments)
 

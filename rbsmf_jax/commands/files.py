@@ -83,7 +83,8 @@ def write_results(
     obs = {f"rbsmf_{name}": values for name, values in columns.items()}
     obsm, obsp = {"X_rbsmf": model.transform(samples.x)}, {}
     if fitted:
-        obsm["X_rbsmf_embedding"], obsp["rbsmf_connectivities"] = model.embedding_, model.graph_
+        obsm |= {"X_rbsmf_factor": model.indicator_, "X_rbsmf_embedding": model.embedding_}
+        obsp["rbsmf_connectivities"] = model.graph_
     write.write_anndata(source, out, obs, obsm, obsp)
 
 

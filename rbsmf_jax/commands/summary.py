@@ -6,6 +6,7 @@ from sklearn import metrics
 
 from rbsmf_jax.io.samples import counted
 from rbsmf_jax.prepare.choose import Choice
+from rbsmf_jax.prepare.known import Known
 
 _MOST_ROWS = 50
 
@@ -46,7 +47,11 @@ def scores(column: str, truth: np.ndarray, labels: np.ndarray, known: np.ndarray
 
     These are `rbsmf_jax.metrics` with no compilation, and with no square table for a column of many classes.
     """
-    rows = truth.astype(bool) if known is None else truth.astype(bool) & ~known.astype(bool)
+    rows = (
+        truth.astype(bool)
+        if known is None
+        else truth.astype(bool) & (Known.read(known, len(known)).codes < 0)
+    )
     if not rows.any():
         return f"No sample is left to score against {column!r}: each of its labels was given as known."
     classes, clusters = np.unique(truth[rows], return_inverse=True)[1], labels[rows]

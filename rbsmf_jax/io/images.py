@@ -56,7 +56,9 @@ def read_images(folder: Path, request: Request) -> Matrix:
 def resized(x: np.ndarray, shape: tuple[int, int], target: tuple[int, int]) -> np.ndarray:
     """Rows that are images of one (height, width), as rows of another."""
     images = (Image.fromarray(row.reshape(shape).astype(np.float32)) for row in x)
-    return np.array([np.ravel(image.resize(target[::-1], Image.Resampling.BILINEAR)) for image in images])
+    return np.array(
+        [np.asarray(image.resize(target[::-1], Image.Resampling.BILINEAR)).ravel() for image in images]
+    )
 
 
 def _natural(path: Path) -> list[int | str]:

@@ -50,11 +50,11 @@ class Params:
 
     @classmethod
     def label_free(cls, n: int, k: int) -> "Params":
-        """The estimator's setting, for H with rows that sum to about 1 and X scaled to a median residual of 1.
+        """The estimator's setting, for H with row sums near 1 and X scaled to a median residual of 1.
 
-        V's entries are about sqrt(k/n), so α and α/2β grow with n/k and a sample weighs the same at any size.
+        V's entries are about sqrt(k/n), so α and α/2β grow with n/k: a sample then weighs the same.
         """
-        return cls(alpha=2 * n / k, beta=20.0, rho=1.1, max_steps=100, relative=True)
+        return cls(alpha=4 * n / k, beta=14.0, rho=1.1, max_steps=100, relative=True)
 
 
 @record

@@ -41,6 +41,19 @@ def affinity(points: np.ndarray, count: int, local: int = 7) -> sparse.csr_array
     return graph
 
 
+def with_twins(graph: sparse.csr_array, counts: np.ndarray) -> sparse.csr_array:
+    """The graph in which point i stands for `counts[i]` equal samples.
+
+    Their edges to each other are a loop. Their other edges grow only as far as the neighbours are repeated
+    too, since a crowd among single samples would find all its neighbours within itself.
+    """
+    if counts.max() == 1:
+        return graph
+    around = (graph @ counts) / graph.sum(axis=1).clip(1e-30)
+    sizes = sparse.diags_array(np.sqrt(around.clip(1, counts), dtype=np.float32))
+    return sparse.csr_array(sizes @ graph @ sizes + sparse.diags_array(np.float32(counts - 1)))
+
+
 def checked(graph: Any, n: int) -> sparse.csr_array:
     """A user's graph, made symmetric and cleared of loops."""
     graph = sparse.csr_array(graph.todense() if hasattr(graph, "pair_products") else graph, dtype=float)

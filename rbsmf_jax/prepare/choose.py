@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from rbsmf_jax.prepare import affinity, start
-from rbsmf_jax.prepare.matrix import spaced
-from rbsmf_jax.prepare.samples import Samples
+from rbsmf_jax.prepare.matrix import representatives
+from rbsmf_jax.prepare.samples import Prepared
 from rbsmf_jax.prepare.view import View
 
 MOST_CLUSTERS = 60
@@ -33,36 +33,38 @@ def _eigenvalues(graph: sparse.csr_array, count: int, rng: np.random.Generator) 
 
 def _smooth_graph(points: np.ndarray) -> sparse.csr_array:
     """A graph with a wide local scale, which chance gaps between samples do not cut."""
-    count = min(int(np.clip(0.8 * np.sqrt(len(points)), 8, 24)), len(points) // 3)
+    count = min(int(np.clip(0.8 * np.sqrt(len(points)), 8, 24)), len(points) // 8 + 2)
     return affinity.affinity(points, count, local=count)
 
 
 def choose(
-    samples: Samples, graph: sparse.csr_array | None, whiten: bool, least: int, rng: np.random.Generator
+    samples: Prepared, graph: sparse.csr_array | None, whiten: bool, least: int, rng: np.random.Generator
 ) -> Choice:
     """Scores every k from 2 to 60, and to a third of the samples, without clustering once.
 
     With the Laplacian's eigenvalues λ in units of the noise's third, (Σ_{j≤k} exp(−λ_j) − 1) / k bounds the
     Markov stability of any k clusters (Delvenne, Yaliraki and Barahona 2010). A gap after λ_k adds to it.
     """
-    rows = samples.rows[samples.ordinary[samples.rows]]
-    rows = rows[spaced(len(rows), MOST_SAMPLES)]
+    ordinary = samples.ordinary[samples.rows]
+    chosen, twins = representatives(samples.counts[ordinary], MOST_SAMPLES)
+    rows = samples.rows[ordinary][chosen]
     n = len(rows)
-    if n < 9:
-        return Choice(least, np.zeros(0, int), np.zeros(0), structured=False)
-    points = View.fit(samples.scaled, rows, 10, whiten)(samples.scaled[rows])
+    if n < 9:  # too few for a spectrum; a handful of much repeated rows are the clusters themselves
+        repeated = bool(twins.mean() >= 5)
+        return Choice(max(least, n * repeated), np.zeros(0, int), np.zeros(0), structured=repeated)
+    points = View.fit(samples.scaled, rows, None, whiten)(samples.scaled[rows])
     spread = linalg.svdvals(points - points.mean(axis=0))
-    noise = _eigenvalues(
-        _smooth_graph(rng.random((n, len(spread)), np.float32) * spread), min(8, n // 3), rng
-    )
-    values = _eigenvalues(
-        _smooth_graph(points) if graph is None else graph, min(MOST_CLUSTERS + 1, n // 3 + 1), rng
-    )
+    ranks = rng.permuted(np.indices((n, len(spread)), np.float32)[0], axis=0)  # uniform, with no chance gaps
+    uniform = _smooth_graph(ranks / n * spread)
+    noise = _eigenvalues(affinity.with_twins(uniform, np.full(n, np.median(twins))), min(8, n // 3), rng)
+    graph = affinity.with_twins(_smooth_graph(points), twins) if graph is None else graph
+    values = _eigenvalues(graph, min(MOST_CLUSTERS + 1, n // 3 + 1), rng)
 
     units, counts = np.append(0, values[1:] / noise[2]), np.arange(1, len(values))
     evidence = (np.cumsum(np.exp(-units[:-1])) - 1) / counts + 0.15 * np.diff(np.log(units + 0.02))
-    # Chance alone cuts a small sample more easily, and points on a line much more.
-    chance = (10 if np.count_nonzero(samples.scaler.gain) == 1 else 2) * (1 + 30 / n)
+    # Chance alone cuts a small sample more easily, and unrepeated points on a line much more.
+    on_a_line = np.count_nonzero(samples.scaler.gain) == 1 and twins.mean() < 5
+    chance = 10 + 5000 / n if on_a_line else 2 + 60 / twins.sum()
     structured = bool(np.max(noise[1:] / values[1 : len(noise)]) > chance)
     best = counts[1:][np.where(counts[1:] >= least, evidence[1:], -np.inf).argmax()] if structured else 1
     return Choice(max(int(best), least), counts[1:], evidence[1:], structured)

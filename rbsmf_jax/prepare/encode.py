@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from rbsmf_jax.prepare.matrix import Matrix, by_blocks
+from rbsmf_jax.io.cells import MISSING, to_text
+from rbsmf_jax.prepare.matrix import Matrix, by_blocks, stored
 
-MISSING = ("", "?", "na", "n/a", "nan", "null")
 MOST_LEVELS = 50
 
 
@@ -19,11 +19,12 @@ def _as_table(x: Any) -> Any:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(x, pandas.DataFrame):
         plain = (
-            isinstance(t, pandas.SparseDtype) or (isinstance(t, np.dtype) and t.kind in "biufc")
+            (isinstance(t, pandas.SparseDtype) and t.fill_value == 0)
+            or (isinstance(t, np.dtype) and t.kind in "biufc")
             for t in x.dtypes
         )
         return None if all(plain) else x
-    if sparse.issparse(x) or (cells := np.asarray(x)).dtype.kind not in "OUS" or cells.ndim != 2:
+    if sparse.issparse(x) or (cells := np.asarray(x)).dtype.kind not in "OUSmM" or cells.ndim != 2:
         return None
     import pandas as pd
 
@@ -31,19 +32,22 @@ def _as_table(x: Any) -> Any:
 
 
 def _cells(column: Any) -> tuple[np.ndarray, np.ndarray]:
-    """A column's numbers, and its words in lower case; NaN and "" mark the cells that are neither."""
+    """A column's numbers, and its words; NaN and "" mark the cells that are neither."""
     import pandas as pd
 
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float, na_value=np.nan), np.array([""])
-    if column.dtype.kind in "mM":
+    kind = pd.api.types.infer_dtype(column)
+    if kind == "boolean":
+        return _cells(column.astype("boolean"))
+    if kind.startswith(("date", "time", "period")):
         raise ValueError(f"column {column.name!r} holds dates or times; turn it into numbers or drop it")
     try:
         codes, values = pd.factorize(column)
     except TypeError as error:
         raise TypeError(f"column {column.name!r}: a cell argument must be a string or a number") from error
-    words = np.array([*(str(value).strip().lower() for value in values), ""])
-    words[np.isin(words, MISSING)] = ""
+    words = np.array([*(to_text(value).strip() for value in values), ""])
+    words[np.isin(np.strings.lower(words), list(MISSING))] = ""
     return pd.to_numeric(words, errors="coerce").astype(float)[codes], words[codes]
 
 
@@ -59,7 +63,9 @@ def _levels(column: Any) -> list[str]:
     if not categorical and strays.sum() < np.isfinite(numbers).sum():
         row = strays.argmax()
         raise ValueError(f"row {row}, column {column.name!r}: {column.iloc[row]!r} in a column of numbers")
-    levels = sorted(set(words.tolist()) - {""})
+    spellings = set(words.tolist()) - {""}
+    folded = {word.lower() for word in spellings}
+    levels = sorted(spellings if len(folded) == 1 else folded)  # in AA, Aa and aa, case is all there is
     if len(levels) > MOST_LEVELS:
         raise ValueError(
             f"column {column.name!r} has {len(levels)} different texts, more than the {MOST_LEVELS} "
@@ -91,7 +97,8 @@ class Encoder:
         return [new for old, levels in pairs for new in [f"{old}={v}" for v in _indicated(levels)] or [old]]
 
     def __call__(self, x: Any) -> tuple[Matrix, int]:
-        """The float matrix, and the number of missing cells. A text value never seen in the fit is missing."""
+        """The float matrix, and the number of missing cells. Text that the fit never saw is missing."""
+        x = np.ma.filled(x.astype(float), np.nan) if np.ma.isMaskedArray(x) else x
         table, columns = _as_table(x), getattr(x, "columns", None)
         if table is None and self.levels:
             import pandas as pd
@@ -120,13 +127,14 @@ class Encoder:
             if _levels(column.astype(object) if column.dtype == "category" else column):
                 raise ValueError(f"column {column.name!r} holds text, but held numbers in the fit")
             return _cells(column)[0][:, None]
-        words = _cells(column.astype(object))[1][:, None]
+        words = column.astype(object).map(to_text, na_action="ignore").fillna("").to_numpy(str)[:, None]
+        words = np.strings.strip(words if any(v != v.lower() for v in levels) else np.strings.lower(words))
         return np.where(np.isin(words, levels), words == np.array(_indicated(levels)), np.nan)
 
 
 def _count_missing(x: Matrix, columns: Any) -> int:
     """Counts the NaN cells, and refuses an infinite one."""
-    values = x if isinstance(x, np.ndarray) else x.data[:, None]
+    values = stored(x)
     if not values.size or all(by_blocks(lambda rows: np.isfinite(values[rows]).all(), values)):
         return 0
     if np.isinf(values).any():

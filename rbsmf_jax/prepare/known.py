@@ -1,13 +1,14 @@
 """Partial labels: how they are read, and how they enter the graph and the start."""
 
 import dataclasses
+import re
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from rbsmf_jax.prepare.encode import MISSING
+from rbsmf_jax.io.cells import to_labels
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,24 +20,27 @@ class Known:
     names: list[str]
 
     @classmethod
-    def read(cls, labels: Any, n: int) -> Self:
-        """Takes numbers or text; −1, None, NaN and the spellings of a missing cell mean unknown."""
+    def read(cls, labels: Any, n: int, index: Any = None) -> Self:
+        """Takes numbers or text; −1, None, NaN and the spellings of a missing cell mean unknown.
+
+        A Series that holds the data's `index` is matched to it, and anything else is read in order.
+        """
         if labels is None:
             return cls(np.full(n, -1), [])
         import pandas as pd
 
+        if isinstance(labels, pd.Series) and index is not None and index.is_unique:
+            labels = (
+                labels.loc[index] if index.isin(labels.index).all() and labels.index.is_unique else labels
+            )
         labels = np.asarray(labels, object)
         if labels.shape != (n,):
-            raise ValueError(
-                f"partial_labels must have one entry for each of {n} samples, not {labels.shape}"
-            )
+            raise ValueError(f"partial_labels must have an entry for each of {n} samples, not {labels.shape}")
         codes, values = pd.factorize(labels)
-        texts = [
-            str(int(v) if isinstance(v, float | np.floating) and v % 1 == 0 else v).strip() for v in values
-        ]
-        names = sorted({text for text in texts if text.lower() not in (*MISSING, "-1")})
-        index = {name: i for i, name in enumerate(names)}
-        return cls(np.array([*(index.get(text, -1) for text in texts), -1])[codes], names)
+        texts = [re.sub(r"^(-?\d+)\.0+$", r"\1", text or "-1") for text in to_labels(values)]
+        names = sorted(set(texts) - {"-1"})
+        numbers = {name: i for i, name in enumerate(names)}
+        return cls(np.array([*(numbers.get(text, -1) for text in texts), -1])[codes], names)
 
     def clusters(self, k: int) -> tuple[np.ndarray, list[str]]:
         """Each sample's cluster or −1, and the k names. Labels from 0 to k − 1 keep their numbers."""
@@ -61,7 +65,7 @@ def constrain(graph: sparse.csr_array, known: np.ndarray) -> sparse.csr_array:
 
 
 def seeds(known: np.ndarray, unaided: np.ndarray, embedding: np.ndarray) -> np.ndarray:
-    """`known`, with seeds for the clusters that have no label: central samples of the spare `unaided` ones."""
+    """`known`, with seeds for the clusters that have no label: the cores of the spare `unaided` ones."""
     k, seeded = unaided.max() + 1, known.copy()
     overlap = np.zeros((max(k, known.max() + 1), k))
     np.add.at(overlap, (known[known >= 0], unaided[known >= 0]), 1)

@@ -3,20 +3,20 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 def by_blocks(work: Callable[[slice], Any], x: np.ndarray) -> list[Any]:
-    """`work` on each run of rows that fits in the cache, on all cores. NumPy releases the interpreter's lock."""
-    runs = list(gen_batches(len(x), max(2**18 // x.shape[1], 1)))
-    if len(runs) < 4:
+    """`work` on each run of rows that fits in the cache, on all cores."""
+    runs = list(gen_batches(len(x), max(2**17 // x.shape[1], 1)))
+    if len(runs) < 16:
         return list(map(work, runs))
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         return list(pool.map(work, runs))
@@ -25,6 +25,16 @@ def by_blocks(work: Callable[[slice], Any], x: np.ndarray) -> list[Any]:
 def spaced(n: int, most: int) -> slice:
     """At most `most` of n rows, evenly spaced."""
     return slice(None, None, -(-n // max(most, 1)))
+
+
+def representatives(counts: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spaced rows, about `most` if none has twins, and their weights. Row i stands for `counts[i]`."""
+    if len(counts) <= most:
+        return np.arange(len(counts)), counts
+    ends = np.cumsum(counts)
+    return np.unique(
+        np.searchsorted(ends, np.arange(0, ends[-1], -(-len(counts) // most)), "right"), return_counts=True
+    )
 
 
 def scattered(n: int, most: int) -> np.ndarray | slice:
@@ -68,6 +78,17 @@ def means(x: Matrix, labels: np.ndarray, k: int, rows: np.ndarray) -> np.ndarray
     return sums / np.where(counts > 0, counts, np.nan)
 
 
+def stored(x: Matrix) -> np.ndarray:
+    """The cells that may differ from zero, in two dimensions."""
+    return x if isinstance(x, np.ndarray) else x.data[:, None]
+
+
+def observed_share(x: Matrix) -> np.ndarray:
+    """The share of each row's cells that are not missing."""
+    gaps = np.isnan(x) if isinstance(x, np.ndarray) else with_values(x, np.isnan(x.data))
+    return 1 - gaps.sum(axis=1) / x.shape[1]
+
+
 def with_values(x: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
     """The same stored cells with other values."""
     return sparse.csr_array((values, x.indices, x.indptr), x.shape)
@@ -75,7 +96,8 @@ def with_values(x: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
 
 def fingerprints(x: Matrix) -> np.ndarray:
     """A 64-bit hash of each float32 row: equal rows agree, and others differ but for a 1 in 10¹² chance."""
-    salt = np.random.default_rng(0).integers(2**64, size=x.shape[1], dtype=np.uint64) | np.uint64(1)
+    salt = np.random.PCG64(0).random_raw(x.shape[1]) | np.uint64(1)
     if isinstance(x, np.ndarray):
-        return np.concatenate(by_blocks(lambda rows: np.einsum("ij,j->i", x[rows].view(np.uint32), salt), x))
+        bits = x.view(np.uint32)
+        return np.concatenate(by_blocks(lambda rows: np.einsum("ij,j->i", bits[rows], salt), bits))
     return with_values(x, x.data.view(np.uint32).astype(np.uint64)) @ salt

@@ -7,15 +7,17 @@ import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
-from rbsmf_jax.prepare.matrix import Matrix, by_blocks, distances, means, scattered, take, with_values
+from rbsmf_jax.prepare.matrix import Matrix, by_blocks, distances, means, scattered, stored, take, with_values
 
 LARGEST = 1e12
 """Scaled cells are clipped here, so that their squares fit in float32."""
 WORD_POWER = 0.75
+TWO_VALUED_RANGE = 0.3
+"""Beside graded columns, a yes/no column gets about their spread. At full range it would split any data."""
 
 
 def _limits(x: Matrix) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's lowest and highest value. A sparse column keeps its zeros: 0 and its largest magnitude."""
+    """Each column's lowest and highest value; if sparse, 0 and the largest magnitude, so that zeros stay."""
     if isinstance(x, np.ndarray):
         return np.nan_to_num(np.fmin.reduce(x)).astype(float), np.nan_to_num(np.fmax.reduce(x)).astype(float)
     high = np.zeros(x.shape[1], x.dtype)
@@ -23,26 +25,29 @@ def _limits(x: Matrix) -> tuple[np.ndarray, np.ndarray]:
     return np.zeros(len(high)), high.astype(float)
 
 
-def _tame_limits(x: Matrix) -> tuple[np.ndarray, np.ndarray]:
-    """`_limits` without the cells that lie far beyond all the others in their column."""
+def _tame_limits(x: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`_limits` without the cells that lie far beyond all the others in their column; and the medians."""
     if not isinstance(x, np.ndarray):
         sizes = np.abs(np.nan_to_num(x.data))
         logs = np.bincount(x.indices, np.log(np.where(sizes > 0, sizes, 1)), x.shape[1])
         typical = np.exp(logs / np.bincount(x.indices, sizes > 0, x.shape[1]).clip(1))
-        return _limits(with_values(x, np.where(sizes < 100 * typical[x.indices], sizes, 0)))
+        low, high = _limits(with_values(x, np.where(sizes < 100 * typical[x.indices], sizes, 0)))
+        return low, high, low
     low, high = _limits(x)
     ordered = np.sort(x[scattered(len(x), 2000)], axis=0)
     last, every = np.sum(ordered == ordered, axis=0) - 1, np.arange(x.shape[1])
     trim = np.ceil(0.02 * last).astype(int)
-    bottom, top = ordered[trim, every], ordered[last - trim, every]
-    reach = 10 * (top - bottom)
-    for j in np.flatnonzero((reach > 0) & ((low < bottom - reach) | (high > top + reach))):
-        column = np.ascontiguousarray(x[:, j])
-        tame = column[(column >= bottom[j] - reach[j]) & (column <= top[j] + reach[j])]
-        beyond = np.maximum(tame.min() - column, column - tame.max())
-        if beyond[beyond > 0].min(initial=np.inf) > 5 * np.ptp(tame):  # a gap, not a long tail
-            low[j], high[j] = tame.min(), tame.max()
-    return low, high
+    bottom, median, top = (ordered[rank, every] for rank in (trim, last // 2, last - trim))
+    floor, ceiling = bottom - 10 * (top - bottom), top + 10 * (top - bottom)
+    suspect = np.flatnonzero((top > bottom) & ((low < floor) | (high > ceiling)))
+    cells = x.take(suspect, axis=1)
+    below, above = cells < floor[suspect], cells > ceiling[suspect]
+    tame = np.where(below | above, np.nan, cells)
+    least, most = np.fmin.reduce(tame), np.fmax.reduce(tame)
+    gaps = np.where(above, cells, np.inf).min(0) - most, least - np.where(below, cells, -np.inf).max(0)
+    wild = np.minimum(*gaps) > 5 * (most - least)  # a gap, not a long tail
+    low[suspect[wild]], high[suspect[wild]] = least[wild], most[wild]
+    return low, high, np.nan_to_num(median)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,15 +68,19 @@ class Scaler:
     @classmethod
     def fit(cls, x: Matrix, each_column: bool) -> Self:
         """Unless `each_column`, all columns share one gain and keep their proportions."""
-        scaler, rows = cls.linear(*_limits(x), each_column), scattered(x.shape[0], 10_000)
+        scaler, rows = cls.linear(*_limits(x), each_column), scattered(x.shape[0], 5000)
         if not each_column:
             return scaler
         sample = scaler(x[rows])
         one, m = np.zeros(sample.shape[0], int), x.shape[1]
-        if m > 100 and (sample != 0).sum() < 0.1 * len(one) * m:
+        sizes = abs(sample)
+        if m > 100 and (sizes > 0).sum() < 0.1 * (len(one) * m - np.isnan(stored(sample)).sum()):
             return scaler._for_words(sparse.csr_array(scaler(x)))
-        mean = np.nan_to_num(means(sample.astype(float), one, 1, one == 0)[0]).clip(1e-3, 0.25)
-        return dataclasses.replace(scaler, power=(np.log(0.25) / np.log(mean)).clip(0.5).astype(np.float32))
+        mean, square = (np.nan_to_num(means(a, one, 1, one == 0)[0]) for a in (sizes, sizes * sizes))
+        graded = mean - square > 1e-5 * mean  # it has values between 0 and 1
+        power = np.where(graded, np.log(0.25) / np.log(mean.clip(1e-3, 0.25)), 1).clip(0.5)
+        gain = scaler.gain * np.where(graded | ~graded.any(), 1, TWO_VALUED_RANGE)
+        return cls(scaler.low, gain, power.astype(np.float32))
 
     def _for_words(self, scaled: sparse.csr_array) -> Self:
         """tf-idf without units, for wide data that is 90% zeros: a cell over its column's mean non-zero."""
@@ -114,13 +123,10 @@ def inliers(x: Matrix, each_column: bool) -> np.ndarray:
     An outlier is three times as far from the centre as three quarters of the rows are, and alone out there:
     its fourth neighbour is about as far as in a uniform background. So a small, distant cluster stays.
     """
-    scaled, (n, m) = Scaler.linear(*_tame_limits(x), each_column)(x), x.shape
-    centre = np.zeros((1, m), np.float32)
-    if isinstance(scaled, np.ndarray):
-        ordered = np.sort(scaled[scattered(n, 2000)], axis=0)
-        centre[0] = np.nan_to_num(ordered[np.sum(ordered == ordered, axis=0) // 2, np.arange(m)])
-    radii = distances(scaled, centre, np.zeros(n, int))
-    radii = np.nan_to_num(radii)
+    (low, high, median), (n, m) = _tame_limits(x), x.shape
+    scaler = Scaler.linear(low, high, each_column)
+    scaled, centre = scaler(x), scaler(median[None])
+    radii = np.nan_to_num(distances(scaled, centre, np.zeros(n, int)))
     bulk = np.quantile(radii[radii > 0], 0.75, method="lower") if radii.any() else 0
     far = radii > 3 * bulk
     if far.sum() > 4:

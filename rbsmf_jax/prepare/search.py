@@ -1,6 +1,7 @@
 """Nearest neighbours of points in the view: exact where that is cheap, else by faiss's inverted lists."""
 
 import math
+from typing import Any
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
@@ -24,7 +25,7 @@ def nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.nda
     from faiss.contrib.ivf_tools import add_preassigned
 
     lists, dimension = len(points) // max(128, math.isqrt(len(points)) // 3), points.shape[1]
-    index = faiss.IndexIVFFlat(faiss.IndexFlatL2(dimension), dimension, lists)
+    index: Any = faiss.IndexIVFFlat(faiss.IndexFlatL2(dimension), dimension, lists)
     index.cp.niter, index.cp.min_points_per_centroid, index.nprobe = 5, 1, PROBES
     index.train(points[spaced(len(points), 16 * lists)])
     gaps, probes = index.quantizer.search(queries, PROBES)

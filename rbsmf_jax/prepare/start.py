@@ -1,15 +1,17 @@
 """The starting partition: k-means in a diffusion map of the graph."""
 
+import jax
 import numpy as np
 from scipy import linalg
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
+from rbsmf_jax import lloyd
 from rbsmf_jax.graphs import Edges
 from rbsmf_jax.graphs.spectrum import leading_eigenvectors
-from rbsmf_jax.prepare.matrix import spaced
+from rbsmf_jax.prepare.matrix import representatives
 
-DIFFUSION_STEPS = 10
+DIFFUSION_STEPS = 12
 
 
 def spectrum(edges: Edges, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -20,7 +22,7 @@ def spectrum(edges: Edges, count: int, rng: np.random.Generator) -> tuple[np.nda
 
 
 def diffusion_map(values: np.ndarray, vectors: np.ndarray, k: int) -> np.ndarray:
-    """Unit rows from the first 2k eigenvectors, each weighted by (1 − λ)^10.
+    """Unit rows from the first 2k eigenvectors, each weighted by (1 − λ)^12.
 
     Those past the k-th help where clusters overlap, and would split a large cluster where they do not. So
     they fade with the gap λ_k / λ_(k+1), and a graph that falls into k pieces gives just those.
@@ -32,15 +34,21 @@ def diffusion_map(values: np.ndarray, vectors: np.ndarray, k: int) -> np.ndarray
     return normalize(vectors[:, : 2 * k] * weights, copy=False)
 
 
-def partition(embedding: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
-    """The best of several k-means runs on a bounded sample.
+@jax.jit(static_argnums=(2, 3))
+def _seedings(seed: int, sample: jax.Array, k: int, runs: int) -> jax.Array:
+    return jax.vmap(lambda key: lloyd.seed(key, sample, k))(jax.random.split(jax.random.key(seed), runs))
+
+
+def partition(embedding: np.ndarray, counts: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+    """The best of several k-means runs on a bounded sample, in which row i stands for `counts[i]` samples.
 
     One starts from the pivots of a QR factorization (Damle, Minden and Ying 2019), which find every
     separate cluster cheaply. Up to ten more start from k-means++, fewer where that is dear.
     """
-    sample = embedding[spaced(len(embedding), 5000 + 20 * k)]
-    pivots = linalg.qr(sample[:, :k].T, mode="r", pivoting=True, check_finite=False)[1][:k]
-    fits = [KMeans(k, init=sample[pivots], n_init=1)]
+    rows, weights = representatives(counts, 5000 + 20 * k)
+    sample = embedding[rows]
+    seedings = [sample[linalg.qr(sample[:, :k].T, mode="r", pivoting=True, check_finite=False)[1][:k]]]
     if runs := min(int(3e7 / (sample.size * k)), 10):
-        fits.append(KMeans(k, n_init=runs, random_state=rng.integers(2**31)))
-    return min((fit.fit(sample) for fit in fits), key=lambda fit: fit.inertia_).predict(embedding)
+        seedings.extend(np.asarray(_seedings(rng.integers(2**31), sample, k, runs)))
+    fits = (KMeans(k, init=seeding, n_init=1).fit(sample, sample_weight=weights) for seeding in seedings)
+    return min(fits, key=lambda fit: fit.inertia_).predict(embedding)

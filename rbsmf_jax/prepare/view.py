@@ -14,7 +14,9 @@ LIFT = 3.0
 """A constant column joins each row before it is scaled to unit length, so that length still counts."""
 
 
-def principal_axes(x: Matrix, count: int, lift: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+def principal_axes(
+    x: Matrix, count: int, lift: float = 0.0, passes: int = 3
+) -> tuple[np.ndarray, np.ndarray]:
     """The leading singular values and right vectors of `x`, by subspace iteration (Halko et al. 2011).
 
     With a `lift`, they are those of x with that constant as a last column and rows of unit length, which is
@@ -24,7 +26,7 @@ def principal_axes(x: Matrix, count: int, lift: float = 0.0) -> tuple[np.ndarray
     weights = 1 / np.sqrt(row_norms(x, squared=True) + lift**2)[:, None] if lift else np.float32(1)
     width = min(count + 10, n, m + 1)
     left = np.random.default_rng(0).standard_normal((n, width), np.float32)
-    for _ in range(4):
+    for _ in range(passes):
         left = _orthonormal(left) * weights
         right = _orthonormal(np.vstack([x.T @ left, lift * left.sum(axis=0)]))
         left = (x @ right[:-1] + lift * right[-1]) * weights
@@ -51,18 +53,21 @@ class View:
     """(m + 1)×d; the last row belongs to the constant column."""
 
     @classmethod
-    def fit(cls, x: Matrix, rows: np.ndarray, k: int, whiten: bool) -> Self:
+    def fit(cls, x: Matrix, rows: np.ndarray, k: int | None, whiten: bool) -> Self:
         """Keeps 4k + 20 components, and weights component j by 1 / sqrt(s_j² + s_r²).
 
         That levels the r strongest, which in many dimensions are often brightness or length rather than
         group. r is k, but at most a fifth of the columns that vary: a narrow table has no direction to spare.
+        While k is unknown it counts as 10, and only components well above the median one are levelled.
         """
+        most = k or 10
         enough = 10_000 if isinstance(x, np.ndarray) else 100_000  # a sparse row says little
-        sample = x[rows[spaced(len(rows), enough + 10 * k)]]
-        values, axes = principal_axes(sample, min(4 * k + 20, 256), LIFT)
-        varying = np.count_nonzero(abs(sample).sum(axis=0))
-        rank = np.count_nonzero(values > 1e-3 * values[min(1, len(values) - 1)])
-        levelled = max(min(k, -(-varying // 5), rank), 1)
+        sample = x[rows[spaced(len(rows), enough + 10 * most)]]
+        values, axes = principal_axes(sample, min(4 * most + 20, 256), LIFT)
+        varying = int(np.count_nonzero(abs(sample).sum(axis=0)))
+        rank = int(np.count_nonzero(values > 1e-3 * values[min(1, len(values) - 1)]))
+        strong = k or min(most, int(np.count_nonzero(values > 1.5 * np.median(values))))
+        levelled = max(min(strong, -(-varying // 5), rank), 1)
         return cls(axes / np.hypot(values, values[levelled - 1]).astype(np.float32) if whiten else axes)
 
     def __call__(self, x: Matrix) -> np.ndarray:

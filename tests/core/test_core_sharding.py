@@ -23,7 +23,8 @@ problem = jax.device_get(Problem(x, 4, graphs.knn(x, 5, "heat", "edges"), start)
 alone, split = (fit(rbsmf, jax.random.key(0), problem, rbsmf.Params()) for fit in (solve, solve_sharded))
 np.testing.assert_array_equal(split.labels, alone.labels)
 np.testing.assert_allclose(split.objective, alone.objective, rtol=1e-4)
-assert split.steps > 5 and [shard.data.shape for shard in split.state.misfit.addressable_shards] == [(100, 16)]
+assert split.steps > 5
+assert [shard.data.shape for shard in split.state.misfit.addressable_shards] == [(100, 16)]
 """
 
 

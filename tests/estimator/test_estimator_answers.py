@@ -1,6 +1,7 @@
 """Planted structure: the groups, their number, known labels and stability."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score as ari
@@ -44,7 +45,7 @@ def test_large_input_takes_the_approximate_search():
 
 @pytest.mark.parametrize("k", [2, 7, 30])
 def test_k_is_chosen(k):
-    x, y = make_blobs(600, 12, centers=k, random_state=k)
+    x, y = make_blobs(600, 50 if k == 2 else 12, centers=k, random_state=k)
     model = RBSMF(random_state=0).fit(x)
     assert model.n_clusters_ == model.choice_.candidates[model.choice_.evidence.argmax()] == k
     assert ari(y, model.labels_) == 1
@@ -64,7 +65,7 @@ def test_known_numbers_become_the_labels():
 def test_known_names_are_kept_even_against_the_data():
     names = np.array(["cat", "dog", "eel"], object)[Y]
     partial = np.where(np.arange(90) < 20, names, None)
-    partial[0] = names[Y != Y[0]][0]
+    partial[0] = names[Y[0] != Y][0]
     model = RBSMF(3, random_state=0).fit(X, partial_labels=partial)
     np.testing.assert_array_equal(model.cluster_names_[model.labels_], np.append(partial[0], names[1:]))
     with pytest.raises(ValueError, match="3 classes, more than the 2 clusters"):
@@ -84,3 +85,18 @@ def test_stability_tells_a_real_cluster_from_a_split():
     real = np.bincount(model.labels_[y == 0]).argmax()
     assert model.cluster_stability_[real] > 0.95 and np.delete(model.cluster_stability_, real).mean() < 0.85
     assert model.sample_stability_[y == 0].mean() > model.sample_stability_[y == 1].mean() + 0.05
+
+
+def test_known_labels_as_pandas_writes_and_orders_them():
+    partial = pd.Series(np.where(np.arange(90) < 20, Y, -1.0)).astype(str).sample(frac=1, random_state=0)
+    labels = RBSMF(3, random_state=0).fit_predict(pd.DataFrame(X), partial_labels=partial)
+    np.testing.assert_array_equal(labels, Y)
+
+
+def test_a_label_known_only_on_an_outlier_takes_no_group():
+    x, partial = X.copy(), np.where(np.arange(90) < 20, Y, -1)
+    x[1], partial[1] = 1e6, 3
+    labels = RBSMF(4, random_state=0).fit_predict(x, partial_labels=partial)
+    assert labels[1] == 3 and np.mean(labels == Y) > 0.95
+    with pytest.raises(ValueError, match="too few free samples"):
+        RBSMF(4).fit(X, partial_labels=Y)

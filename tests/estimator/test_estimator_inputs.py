@@ -25,9 +25,21 @@ def changed(index, value):
 
 @pytest.mark.parametrize(
     "x",
-    [X * 1e-20, X * 1e20, X + 1e9, -X, changed(np.s_[:, 2], 0), changed(np.s_[:, 2], 7), X.astype(np.uint8),
-     X.astype(np.float16), X.tolist(), X.astype(object), sparse.coo_matrix(X), pd.DataFrame(X).convert_dtypes()],
-)  # fmt: skip
+    [
+        X * 1e-20,
+        X * 1e20,
+        X + 1e9,
+        -X,
+        changed(np.s_[:, 2], 0),
+        changed(np.s_[:, 2], 7),
+        X.astype(np.uint8),
+        X.astype(np.float16),
+        X.tolist(),
+        X.astype(object),
+        sparse.coo_matrix(X),
+        pd.DataFrame(X).convert_dtypes(),
+    ],
+)
 def test_same_groups_in_any_form(x):
     model = fit(x)
     assert ari(Y, model.labels_) == 1
@@ -145,3 +157,40 @@ def test_wide_sparse_input_stays_sparse(monkeypatch):
 def test_errors_name_the_cause(x, options, message):
     with pytest.raises(ValueError, match=message):
         fit(x, **options)
+
+
+@pytest.mark.parametrize("levels", [["m", "f"], list("abcd")])
+def test_an_irrelevant_text_column_does_not_take_over(levels):
+    wine = load_wine(as_frame=True)
+    table = wine.data.assign(batch=np.random.default_rng(0).choice(levels, len(wine.data)))
+    assert ari(wine.target, fit(table).labels_) > 0.75
+
+
+@pytest.mark.parametrize("k", [3, "auto"])
+def test_a_group_of_equal_rows_is_a_cluster(k):
+    assert ari(Y, fit(changed(Y == 0, 0), k).labels_) == 1
+
+
+def test_repeated_answers_keep_their_weight():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=3000)
+    assert ari(y, fit(y[:, None] ^ (rng.random((3000, 6)) < 0.1), 2).labels_) > 0.9
+    y = rng.integers(3, size=3000)
+    assert ari(y, fit(rng.normal(10 * y, 1.5).round()[:, None], "auto").labels_) > 0.95
+    assert ari(Y, fit(np.eye(3)[Y], "auto").labels_) == 1
+
+
+def test_column_types_may_differ_at_predict():
+    extra = {"grade": pd.Categorical(Y + 1), "flag": Y == 0, "gene": np.array(["AA", "Aa", "aa"])[Y]}
+    table = pd.DataFrame(X).add_prefix("f").assign(**extra)
+    model = fit(table)
+    expected, names = model.encode(table[:2])
+    assert names[-3:] == ["gene=AA", "gene=Aa", "gene=aa"]
+    found = model.encode(table[:2].assign(grade=[Y[0] + 1.0, np.nan], flag=[bool(Y[0] == 0), None]))[0]
+    expected[1, 8:12] = np.nan
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_masked_cells_are_missing_and_lower_confidence():
+    model = fit(np.ma.masked_equal(changed(0, -999), -999))
+    assert model.n_missing_ == 8 and model.confidence_[0] == 0 and ari(Y[1:], model.labels_[1:]) == 1

@@ -54,7 +54,7 @@ def test_imputer_comes_near_the_gaussian_conditional_mean():
     covariance, gapped = loadings.T @ loadings + 0.25 * np.eye(12), x.copy()
     gapped[:200, :2] = np.nan
     expected = x[:200, 2:] @ np.linalg.solve(covariance[2:, 2:], covariance[2:, :2])
-    filled = Imputer.fit(gapped, np.arange(1500))(gapped)
+    filled = Imputer.fit(gapped, np.arange(1500), missing=True)(gapped)
     assert np.linalg.norm(filled[:200, :2] - expected) < 0.2 * np.linalg.norm(expected)
     np.testing.assert_allclose(filled[:, 2:], x[:, 2:], atol=1e-5)
 
