@@ -66,7 +66,7 @@ class View:
         values, axes = principal_axes(sample, min(4 * most + 20, 256), LIFT)
         varying = int(np.count_nonzero(abs(sample).sum(axis=0)))
         rank = int(np.count_nonzero(values > 1e-3 * values[min(1, len(values) - 1)]))
-        strong = k or min(most, int(np.count_nonzero(values > 1.5 * np.median(values))))
+        strong = k or min(most, int(np.count_nonzero(values > 4 * np.median(values))))
         levelled = max(min(strong, -(-varying // 5), rank), 1)
         return cls(axes / np.hypot(values, values[levelled - 1]).astype(np.float32) if whiten else axes)
 
