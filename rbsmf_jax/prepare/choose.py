@@ -42,7 +42,7 @@ def choose(
 ) -> Choice:
     """Scores every k from 2 to 60, and to a third of the samples, without clustering once.
 
-    With the Laplacian's eigenvalues λ in units of the noise's third, (Σ_{j≤k} exp(−0.7 λ_j) − 1) / k bounds the
+    With the Laplacian's eigenvalues λ in units of the noise's third, (Σ_{j≤k} exp(−λ_j) − 1) / k bounds the
     Markov stability of any k clusters (Delvenne, Yaliraki and Barahona 2010). A gap after λ_k adds to it.
     """
     ordinary = samples.ordinary[samples.rows]
@@ -61,8 +61,8 @@ def choose(
     values = _eigenvalues(graph, min(MOST_CLUSTERS + 1, n // 3 + 1), rng)
 
     units, counts = np.append(0, values[1:] / noise[2]), np.arange(1, len(values))
-    evidence = (np.cumsum(np.exp(-0.7 * units[:-1])) - 1) / counts + 0.1 * np.diff(np.log(units + 0.02))
-    # Chance alone cuts a sample more easily if it is small or narrow, and unrepeated points on a line most.
+    evidence = (np.cumsum(np.exp(-units[:-1])) - 1) / counts + 0.1 * np.diff(np.log(units + 0.02))
+    # Chance alone cuts a small or narrow sample more easily, and unrepeated points on a line most.
     columns, size = np.count_nonzero(samples.scaler.gain), twins.sum()
     chance = 10 + 5000 / n if columns == 1 and size < 5 * n else (1.5 + 4 / columns**2) * (1 + 20 / size)
     structured = bool(np.max(noise[1:] / values[1 : len(noise)]) > chance)

@@ -30,7 +30,7 @@ def diffusion_map(values: np.ndarray, vectors: np.ndarray, k: int) -> np.ndarray
     values = values[: 2 * k]
     weights = (1 - values).clip(0.5) ** DIFFUSION_STEPS
     if len(values) > k:
-        weights[k:] *= (values[k - 1] / values[k]) ** 2 * np.sqrt(values[k] / values[k:])
+        weights[k:] *= (values[k - 1] / values[k]) ** 2 * values[k] / values[k:]
     return normalize(vectors[:, : 2 * k] * weights, copy=False)
 
 
