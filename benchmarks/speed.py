@@ -3,7 +3,7 @@
     python -m benchmarks.speed [--parts large,growth,interfaces] [--plot cost.png]
 
 "first" includes compilation, ours and UMAP's alike; "again" is a second fit in the same process. Imports
-count on neither side. Peak memory is the whole process's, data included. Needs the `bench` extra.
+are shown apart; UMAP compiles during its own. Peak memory is the whole process's, data included. Needs the `bench` extra.
 """
 
 import argparse
@@ -41,13 +41,14 @@ def measure(workload: str, n: int, method: str) -> Row:
     """Runs in its own process."""
     warnings.simplefilter("ignore")
     x, y = getattr(workloads, workload)(n)
-    k, model = int(y.max()) + 1, None
+    k, model, begin = int(y.max()) + 1, None, time.perf_counter()
     if method == "RBSMF":
         from rbsmf_jax import RBSMF
 
         model = RBSMF(k, random_state=0)
     elif "UMAP" in method:
         import umap  # noqa: F401
+    importing = time.perf_counter() - begin
 
     def timed(work: Any, *arguments: Any) -> tuple[float, Any]:
         begin = time.perf_counter()
@@ -64,6 +65,7 @@ def measure(workload: str, n: int, method: str) -> Row:
         "data": workload,
         "n": n,
         "method": method,
+        "import, s": importing,
         "first, s": first,
         "again, s": again,
         "predict, s": predict,

@@ -86,7 +86,7 @@ def cluster(
     lowered = solve.lower(rbsmf, key, problem(points, labelled), params)
     with ThreadPoolExecutor(1) as pool:
         compiled = pool.submit(lowered.compile)  # while the start is found
-        embedding = start.diffusion_map(*start.spectrum(edges, 2 * k, rng), k)
+        embedding = start.diffusion_map(*start.spectrum(edges, k + min(k, 50), rng), k)
         first = _fill_empty(start.partition(embedding, counts, k, rng), k, np.zeros(n, bool))
         if fixed.any():
             first = _fill_empty(

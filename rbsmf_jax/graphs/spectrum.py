@@ -33,7 +33,7 @@ def leading_eigenvectors(graph: Graph, block: jax.Array) -> tuple[jax.Array, jax
 
         basis = polar(lax.fori_loop(0, degree, recur, (jnp.zeros_like(vectors), vectors))[1])
         gaps, rotation = jnp.linalg.eigh(matmul(basis.T, basis - graph.multiply(basis)))
-        settled = jnp.all(jnp.abs(1 - gaps - values)[:wanted] < 0.1 * gaps[:wanted] + 2e-6)
+        settled = jnp.all(jnp.abs(1 - gaps - values)[:wanted] < 0.1 * gaps[:wanted] + 3e-3 * gaps[-1] + 2e-6)
         return 1 - gaps, matmul(basis, rotation), settled, products + degree
 
     first = (jnp.full(block.shape[1], 0.5, block.dtype), block, jnp.array(False), jnp.int32(0))

@@ -1,12 +1,10 @@
 """The starting partition: k-means in a diffusion map of the graph."""
 
-import jax
 import numpy as np
 from scipy import linalg
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
-from rbsmf_jax import lloyd
 from rbsmf_jax.graphs import Edges
 from rbsmf_jax.graphs.spectrum import leading_eigenvectors
 from rbsmf_jax.prepare.matrix import representatives
@@ -22,21 +20,18 @@ def spectrum(edges: Edges, count: int, rng: np.random.Generator) -> tuple[np.nda
 
 
 def diffusion_map(values: np.ndarray, vectors: np.ndarray, k: int) -> np.ndarray:
-    """Unit rows from the first 2k eigenvectors, each weighted by (1 − λ)^12.
+    """Unit rows from up to 2k eigenvectors, each weighted by (1 − λ)^t.
+
+    The walk is t = 12 steps long, and longer on the fine graph of a large sample.
 
     Those past the k-th help where clusters overlap, and would split a large cluster where they do not. So
     they fade with the gap λ_k / λ_(k+1), and a graph that falls into k pieces gives just those.
     """
-    values = values[: 2 * k]
-    weights = (1 - values).clip(0.5) ** DIFFUSION_STEPS
+    steps = max(DIFFUSION_STEPS, min(0.3 / values[k - 1], len(vectors) / 1000))
+    weights = (1 - values).clip(0.5) ** steps
     if len(values) > k:
         weights[k:] *= (values[k - 1] / values[k]) ** 2 * values[k] / values[k:]
-    return normalize(vectors[:, : 2 * k] * weights, copy=False)
-
-
-@jax.jit(static_argnums=(2, 3))
-def _seedings(seed: int, sample: jax.Array, k: int, runs: int) -> jax.Array:
-    return jax.vmap(lambda key: lloyd.seed(key, sample, k))(jax.random.split(jax.random.key(seed), runs))
+    return normalize(vectors * weights, copy=False)
 
 
 def partition(embedding: np.ndarray, counts: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
@@ -47,8 +42,9 @@ def partition(embedding: np.ndarray, counts: np.ndarray, k: int, rng: np.random.
     """
     rows, weights = representatives(counts, 5000 + 20 * k)
     sample = embedding[rows]
-    seedings = [sample[linalg.qr(sample[:, :k].T, mode="r", pivoting=True, check_finite=False)[1][:k]]]
+    pivots = linalg.qr(sample[:, :k].T, mode="r", pivoting=True, check_finite=False)[1][:k]
+    searches = [KMeans(k, init=sample[pivots], n_init=1)]
     if runs := min(int(3e7 / (sample.size * k)), 10):
-        seedings.extend(np.asarray(_seedings(rng.integers(2**31), sample, k, runs)))
-    fits = (KMeans(k, init=seeding, n_init=1).fit(sample, sample_weight=weights) for seeding in seedings)
+        searches.append(KMeans(k, n_init=runs, random_state=rng.integers(2**31)))
+    fits = (search.fit(sample, sample_weight=weights) for search in searches)
     return min(fits, key=lambda fit: fit.inertia_).predict(embedding)
