@@ -3,7 +3,8 @@
     python -m benchmarks.speed [--parts large,growth,interfaces] [--plot cost.png]
 
 "first" includes compilation, ours and UMAP's alike; "again" is a second fit in the same process. Imports
-are shown apart; UMAP compiles during its own. Peak memory is the whole process's, data included. Needs the `bench` extra.
+are shown apart; UMAP compiles during its own. Peak memory is the whole process's, data included.
+Needs the `bench` extra.
 """
 
 import argparse

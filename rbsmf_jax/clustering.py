@@ -86,8 +86,8 @@ def cluster(
     lowered = solve.lower(rbsmf, key, problem(points, labelled), params)
     with ThreadPoolExecutor(1) as pool:
         compiled = pool.submit(lowered.compile)  # while the start is found
-        embedding = start.diffusion_map(*start.spectrum(edges, k + min(k, 50), rng), k)
-        first = _fill_empty(start.partition(embedding, counts, k, rng), k, np.zeros(n, bool))
+        first, embedding = start.unaided(points, counts, start.spectrum(edges, k + min(k, 50), rng), k, rng)
+        first = _fill_empty(first, k, np.zeros(n, bool))
         if fixed.any():
             first = _fill_empty(
                 _propagate(graph, known.seeds(labelled, first, embedding), embedding, k), k, fixed
@@ -95,8 +95,7 @@ def cluster(
         del embedding
 
     progress("factorizing")
-    spread = matrix.distances(points, np.nan_to_num(matrix.means(points, first, k, first >= 0)), first)
-    x = points / np.float32(max(np.median(spread), 1e-3))
+    x = points / np.float32(max(np.median(matrix.misfits(points, first, k)), 1e-3))
     result = compiled.result()(key, problem(x, first), params)
     if int(result.status) == Status.NOT_FINITE:
         raise ValueError("the factorization did not stay finite on this data")

@@ -78,6 +78,11 @@ def means(x: Matrix, labels: np.ndarray, k: int, rows: np.ndarray) -> np.ndarray
     return sums / np.where(counts > 0, counts, np.nan)
 
 
+def misfits(x: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
+    """From each row to the mean of its cluster."""
+    return distances(x, np.nan_to_num(means(x, labels, k, labels >= 0)), labels)
+
+
 def stored(x: Matrix) -> np.ndarray:
     """The cells that may differ from zero, in two dimensions."""
     return x if isinstance(x, np.ndarray) else x.data[:, None]

@@ -4,12 +4,15 @@ import numpy as np
 from scipy import linalg
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import row_norms
 
 from rbsmf_jax.graphs import Edges
 from rbsmf_jax.graphs.spectrum import leading_eigenvectors
-from rbsmf_jax.prepare.matrix import representatives
+from rbsmf_jax.prepare.matrix import misfits, representatives
 
 DIFFUSION_STEPS = 12
+PIECE = 0.005
+"""An eigenvalue below this marks a nearly separate piece of the graph."""
 
 
 def spectrum(edges: Edges, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -48,3 +51,29 @@ def partition(embedding: np.ndarray, counts: np.ndarray, k: int, rng: np.random.
         searches.append(KMeans(k, n_init=runs, random_state=rng.integers(2**31)))
     fits = (search.fit(sample, sample_weight=weights) for search in searches)
     return min(fits, key=lambda fit: fit.inertia_).predict(embedding)
+
+
+def unaided(
+    points: np.ndarray,
+    counts: np.ndarray,
+    spectrum: tuple[np.ndarray, np.ndarray],
+    k: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The start that no label guides, and the diffusion map.
+
+    A graph that nearly falls into more than k pieces cannot say which of them belong together. The points'
+    own coordinates then join a second try, which wins if it fits them a tenth better. Not so in three
+    dimensions or fewer, where long, curved clusters look the same and only the graph can follow them.
+    """
+    values, vectors = spectrum
+    embedding = diffusion_map(values, vectors, k)
+    labels = partition(embedding, counts, k, rng)
+    if len(values) > k and points.shape[1] > 4 and 0.4 * values[k] < values[k - 1] < PIECE:
+        centred = points - points.mean(axis=0)
+        centred *= 0.5 / np.sqrt(np.mean(row_norms(centred, squared=True)))
+        trust = min(values[-1] / PIECE, 1)  # with more pieces than eigenvectors, those are arbitrary
+        other = partition(np.hstack([trust * normalize(vectors), centred]), counts, k, rng)
+        if np.sum(misfits(points, other, k) ** 2) < 0.9 * np.sum(misfits(points, labels, k) ** 2):
+            labels = other
+    return labels, embedding

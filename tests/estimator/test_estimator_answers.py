@@ -100,3 +100,10 @@ def test_a_label_known_only_on_an_outlier_takes_no_group():
     assert labels[1] == 3 and np.mean(labels == Y) > 0.95
     with pytest.raises(ValueError, match="too few free samples"):
         RBSMF(4).fit(X, partial_labels=Y)
+
+
+def test_more_pieces_than_clusters_are_joined_by_distance():
+    rng, pieces = np.random.default_rng(0), np.arange(600) % 12
+    centres = 10 * np.eye(12)[np.arange(12) % 3] + rng.normal(size=(12, 12))
+    x = centres[pieces] + 0.05 * rng.normal(size=(600, 12))
+    assert ari(pieces % 3, RBSMF(3, random_state=0, scale=False).fit_predict(x)) == 1
