@@ -3,7 +3,7 @@
     python -m benchmarks.speed [--parts large,growth,interfaces] [--plot cost.png]
 
 "first" includes compilation, ours and UMAP's alike; "again" is a second fit in the same process. Imports
-are shown apart; UMAP compiles during its own. Peak memory is the whole process's, data included.
+are shown apart, beyond scikit-learn's. Peak memory is the whole process's, data included.
 Needs the `bench` extra.
 """
 
@@ -15,6 +15,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -84,8 +85,8 @@ def compare(cases: Sequence[tuple[str, int, Sequence[str]]]) -> Iterator[Row]:
             )
             continue
         for method in methods:
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                row = pool.apply(measure, (workload, n, method))
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                row = pool.submit(measure, workload, n, method).result()
             if method == "RBSMF":
                 ours = row["first, s"]
             yield row | {"time over ours": f"{row['first, s'] / ours:.1f}"}

@@ -2,8 +2,9 @@
 
 python -m benchmarks.sweep [--numpy-seeds 2]
 
-Both sides get the same data, graph and embedding, and run a k-means and a fit per lane. NumPy's time is the
-sum of its lanes' times over the number of cores, so it pays neither for start-up nor for idle workers.
+Both sides get the same data, graph and embedding, and fit every lane from the same partition. As in the sweep
+command, there is one k-means per seed. JAX pays for those and NumPy does not. NumPy's time is the sum of its
+lanes' times over the number of cores, so it pays neither for start-up nor for idle workers.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import os
 import resource
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +23,7 @@ import psutil
 from rbsmf_jax import Problem, Status, datasets, graphs
 from rbsmf_jax.linalg import unit_rows
 from rbsmf_jax.models import rbsmf, spectral
+from rbsmf_jax.study.entry import tune_compiler
 from rbsmf_jax.study.protocol import WEIGHTS
 from rbsmf_jax.sweep import grid, sweep
 from tests import reference
@@ -29,20 +32,15 @@ SEEDS = 10
 
 
 def numpy_lane(arrays: list[np.ndarray], start: np.ndarray, alpha: float, beta: float) -> tuple[float, int]:
-    """The seconds and steps of one lane. It fits from JAX's partition, so that both solve the same lane."""
-    from sklearn.cluster import KMeans
-
-    x, h, embedding = arrays
+    """The seconds and steps of one lane."""
     begin = time.perf_counter()
-    KMeans(embedding.shape[1], n_init=1, random_state=0).fit(embedding)
-    steps = reference.Fit(x, h, start, alpha, beta).run()
+    steps = reference.Fit(arrays[0], arrays[1], start, alpha, beta).run()
     return time.perf_counter() - begin, steps
 
 
-def run_numpy(problem: Problem, keys: jax.Array, params: rbsmf.Params, cores: int) -> np.ndarray:
+def run_numpy(problem: Problem, starts: np.ndarray, params: rbsmf.Params, cores: int) -> np.ndarray:
     """The seconds and the steps of each lane, from single-threaded processes."""
-    arrays = [np.asarray(a, float) for a in (problem.x, problem.require_graph().todense(), problem.start)]
-    starts = np.asarray(jax.lax.map(problem.start_labels, keys))
+    arrays = [np.asarray(a, float) for a in (problem.x, problem.require_graph().todense())]
     cells = np.column_stack([params.alpha, params.beta]).tolist()
     lanes = [(arrays, start, *cell) for start, cell in zip(starts, cells, strict=True)]
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
@@ -61,6 +59,7 @@ def main() -> None:
     )
     numpy_seeds = parser.parse_args().numpy_seeds
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else psutil.cpu_count()
+    tune_compiler()  # as the sweep command does
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", cores)
     jax.config.update("jax_enable_compilation_cache", False)
@@ -73,9 +72,14 @@ def main() -> None:
     jax.block_until_ready((problem, keys, params))
 
     begin = time.perf_counter()
-    compiled = sweep.lower(rbsmf, keys, problem, params).compile()
+    starts = np.zeros((len(keys), len(x)), np.int32)
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(sweep.lower(rbsmf, keys, problem, params, starts=starts).compile)
+        kmeans = jax.jit(Problem.start_labels).lower(problem, jax.random.key(0)).compile()
     compiling = time.perf_counter() - begin
-    result = jax.block_until_ready(compiled(keys, problem, params))
+    for seed in range(SEEDS):
+        starts[seed::SEEDS] = kmeans(problem, jax.random.key(seed))
+    result = jax.block_until_ready(pending.result()(keys, problem, params, starts=starts))
     total = time.perf_counter() - begin
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     converged = int((result.status == Status.CONVERGED).sum())
@@ -83,8 +87,9 @@ def main() -> None:
     print(f"JAX:   {total:.2f} s with compilation, {total - compiling:.2f} s without", flush=True)
 
     sample = np.flatnonzero(np.arange(len(keys)) % SEEDS < numpy_seeds)
-    keys_there, params_there = jax.tree.map(lambda leaf: leaf[sample], (keys, params))
-    seconds, steps = run_numpy(problem, keys_there, params_there, cores)
+    seconds, steps = run_numpy(
+        problem, starts[sample], jax.tree.map(lambda leaf: leaf[sample], params), cores
+    )
     numpy_total, ours = seconds.mean() * len(keys) / cores, np.asarray(result.steps)[sample]
     print(f"NumPy: {numpy_total:.2f} s, from {len(sample)} of the lanes")
     print(

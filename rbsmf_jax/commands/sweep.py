@@ -11,4 +11,5 @@ from rbsmf_jax.study import entry, search
 
 def main(arguments: Sequence[str]) -> None:
     """Runs the command."""
+    entry.tune_compiler()
     entry.start(arguments, search.run, search.preset(), usage=__doc__)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import jax
+import jaxlib.version
 from absl import flags
 from ml_collections import ConfigDict
 
@@ -39,6 +40,16 @@ def _parse_flags(values: flags.FlagValues, arguments: Sequence[str]) -> dict[str
     if unused:
         raise ValueError(f"{unused[0]!r} is not an option. A config file is given as --config=FILE.")
     return {path.removeprefix("config."): str(values[path].value) for path in sorted(paths)}
+
+
+def tune_compiler() -> None:
+    """Quicker compilation and wider vectors for the dense sweep, unless the user has set XLA_FLAGS.
+
+    XLA aborts on a flag that it does not know, so only the release on which these were measured gets them.
+    """
+    if jaxlib.version.__version_info__[:2] == (0, 10):
+        flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_prefer_vector_width=512"
+        os.environ.setdefault("XLA_FLAGS", flags)
 
 
 def _use_every_core() -> None:
