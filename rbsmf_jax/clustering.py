@@ -61,6 +61,16 @@ def _fill_empty(labels: np.ndarray, k: int, fixed: np.ndarray) -> np.ndarray:
     return labels
 
 
+def _immovable(graph: sparse.csr_array, counts: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The rows that the factorization would misjudge, since it sees each point once.
+
+    They are the much repeated ones, and those within reach of a cluster of one point, to which a
+    bi-stochastic graph must tie them.
+    """
+    alone = np.bincount(labels)[labels] == 1
+    return (counts > 2) | (graph @ alone > 0) | np.roll(alone, 1) | np.roll(alone, -1)
+
+
 def cluster(
     points: np.ndarray,
     counts: np.ndarray,
@@ -78,12 +88,10 @@ def cluster(
     )
     edges, key, params = affinity.to_edges(graph), np.zeros(2, np.uint32), rbsmf.Params.label_free(n, k)
 
-    kept: Any = fixed | (counts > 2)  # the factorization cannot see a row's twins, so it must not move them
+    def problem(x: Any, labels: Any, held: Any) -> Problem:
+        return Problem(x, k, edges, labels.astype(np.int32), held)
 
-    def problem(x: Any, labels: Any) -> Problem:
-        return Problem(x, k, edges, labels.astype(np.int32), kept)
-
-    lowered = solve.lower(rbsmf, key, problem(points, labelled), params)
+    lowered = solve.lower(rbsmf, key, problem(points, labelled, fixed), params)
     with ThreadPoolExecutor(1) as pool:
         compiled = pool.submit(lowered.compile)  # while the start is found
         first, embedding = start.unaided(points, counts, start.spectrum(edges, k + min(k, 50), rng), k, rng)
@@ -96,7 +104,7 @@ def cluster(
 
     progress("factorizing")
     x = points / np.float32(max(np.median(matrix.misfits(points, first, k)), 1e-3))
-    result = compiled.result()(key, problem(x, first), params)
+    result = compiled.result()(key, problem(x, first, fixed | _immovable(graph, counts, first)), params)
     if int(result.status) == Status.NOT_FINITE:
         raise ValueError("the factorization did not stay finite on this data")
     labels = _fill_empty(np.where(fixed, labelled, np.asarray(result.labels)), k, fixed)
