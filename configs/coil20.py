@@ -2,7 +2,7 @@
 
 python -m experiments.sweep --config=configs/coil20.py --workdir=runs/coil20
 
-Takes TBD on two cores. Expect ACC TBD, tuned on labels.
+Takes minutes on two cores, so it saves its work every 60 lanes. The paper has no figure for this set.
 """
 
 from ml_collections import ConfigDict
@@ -11,4 +11,6 @@ from rbsmf_jax.study import search
 
 
 def get_config() -> ConfigDict:
-    return search.preset("coil20")
+    config = search.preset("coil20")
+    config.chunk = 60
+    return config
