@@ -80,7 +80,7 @@ def test_saved_model_is_whole(tmp_path):
 
 def test_format_1_still_opens():
     """The file holds RBSMF(random_state=0, n_resamples=2) fitted to X[OLD]. It must never be rewritten."""
-    model = RBSMF.load(Path(__file__).with_name("format1.npz"))
+    model = RBSMF.load(Path(__file__).parents[1] / "golden/format1/blobs.npz")
     assert ari(Y, np.append(model.labels_, model.predict(X[NEW]))) == 1
     assert model.choice_.k == 3 and model.cluster_stability_.min() == 1
     np.testing.assert_allclose(model.assess(X[OLD])[2], model.outlier_scores_, rtol=1e-4)
