@@ -21,8 +21,8 @@ import numpy as np
 import psutil
 
 from rbsmf_jax import Problem, Status, datasets, graphs
-from rbsmf_jax.linalg import unit_rows
 from rbsmf_jax.models import rbsmf, spectral
+from rbsmf_jax.numerics.linalg import unit_rows
 from rbsmf_jax.study.entry import tune_compiler
 from rbsmf_jax.study.protocol import WEIGHTS
 from rbsmf_jax.sweep import grid, sweep

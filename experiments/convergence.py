@@ -17,13 +17,14 @@ from rbsmf_jax.study import entry, lanes
 from rbsmf_jax.study.folder import Folder
 from rbsmf_jax.study.protocol import NMFS, Data
 from rbsmf_jax.study.tables import Entry, Table, publish
+from rbsmf_jax.support.errors import InputError
 
 PRESET = ConfigDict({"block": 8, "steps": 500, "seed": 0})
 
 
 def run(config: ConfigDict, workdir: Path | None) -> None:
     if not 1 <= config.steps <= 1_000_000:
-        raise ValueError("config.steps must be from 1 to 1,000,000.")
+        raise InputError("config.steps must be from 1 to 1,000,000.")
     problem = lanes.problem(Data("orl", (28, 23), block=config.block), NMFS["NMF"], config.seed, None)
     folder, figure = Folder(workdir, config.to_dict()), Figure(figsize=(10, 3), layout="constrained")
     histories: dict[str, np.ndarray] = {}

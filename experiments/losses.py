@@ -13,13 +13,14 @@ from rbsmf_jax.losses import L2, L21, Hx
 from rbsmf_jax.study import entry
 from rbsmf_jax.study.folder import Folder
 from rbsmf_jax.study.tables import Entry, Table, publish
+from rbsmf_jax.support.errors import InputError
 
 PRESET = ConfigDict({"c": 1.0, "residuals": (0.1, 1.0, 5.0)})
 
 
 def run(config: ConfigDict, workdir: Path | None) -> None:
     if min(config.c, *config.residuals) <= 0:
-        raise ValueError("config.c and config.residuals must be positive.")
+        raise InputError("config.c and config.residuals must be positive.")
     folder, losses = Folder(workdir, config.to_dict()), {"L2": L2(), "L1": L21(), "Hx": Hx(config.c)}
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     values, influences = figure.subplots(1, 2)

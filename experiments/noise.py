@@ -13,6 +13,7 @@ from ml_collections import ConfigDict
 from rbsmf_jax.study import comparison, entry, lanes
 from rbsmf_jax.study.protocol import NMFS, Data, Method
 from rbsmf_jax.study.tables import publish
+from rbsmf_jax.support.errors import InputError
 
 SIZE = (28, 23)
 METHODS = {"k-means": Method("kmeans"), **NMFS}
@@ -31,7 +32,7 @@ def _draw(sets: Sequence[Data]) -> Figure:
 
 def run(config: ConfigDict, workdir: Path | None) -> None:
     if min(config.blocks) < 1:
-        raise ValueError("config.blocks must be at least 1.")
+        raise InputError("config.blocks must be at least 1.")
     sets = [Data("orl", SIZE, block=side) for side in config.blocks]
     if result := comparison.run(sets, METHODS, config, workdir):
         result.folder.write_figure("fig3.png", _draw(sets))

@@ -20,6 +20,7 @@ from rbsmf_jax.study import entry
 from rbsmf_jax.study.folder import Folder
 from rbsmf_jax.study.protocol import NMFS
 from rbsmf_jax.study.tables import Entry, Table, publish
+from rbsmf_jax.support.errors import InputError
 
 PRESET = ConfigDict({"seeds": 10})
 INLIERS, OUTLIERS, SLOPE = 14, 6, 0.5
@@ -68,7 +69,7 @@ def _draw(fits: Mapping[str, Sequence[Fit]]) -> Figure:
 
 def run(config: ConfigDict, workdir: Path | None) -> None:
     if config.seeds < 1:
-        raise ValueError("config.seeds must be at least 1.")
+        raise InputError("config.seeds must be at least 1.")
     folder = Folder(workdir, config.to_dict())
     fits = {name: [fit(name, seed) for seed in range(config.seeds)] for name in NMFS}
     folder.write_figure("fig2.png", _draw(fits))

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from rbsmf_jax.io.atomic import atomic
 from rbsmf_jax.study import entry
+from rbsmf_jax.support.atomic import atomic
 
 PRESET = ConfigDict({"page": "docs/reproduction.md"})
 _BLOCK = re.compile(r"<!-- begin (\w+) -->\n.*?<!-- end \1 -->", re.DOTALL)

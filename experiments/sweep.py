@@ -2,8 +2,8 @@
 
 import sys
 
-from rbsmf_jax.cli import guarded
-from rbsmf_jax.commands import sweep
+from rbsmf_jax.cli import sweep
+from rbsmf_jax.support.errors import guarded
 
 if __name__ == "__main__":
     sys.exit(guarded(sweep.main, sys.argv[1:]))

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from rbsmf_jax.linalg import cross, matmul, squared_distances
+from rbsmf_jax.numerics.linalg import cross, matmul, squared_distances
 
 
 def seed(key: jax.Array, x: jax.Array, k: int) -> jax.Array:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from rbsmf_jax.linalg import root
+from rbsmf_jax.numerics.linalg import root
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

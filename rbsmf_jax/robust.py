@@ -11,9 +11,9 @@ import jax.numpy as jnp
 from jax import lax
 from jax.typing import ArrayLike
 
-from rbsmf_jax.linalg import matmul, row_norms
-from rbsmf_jax.loops import repeat
 from rbsmf_jax.losses import Hx, Loss, sample_weights
+from rbsmf_jax.numerics.linalg import matmul, row_norms
+from rbsmf_jax.numerics.loops import repeat
 from rbsmf_jax.pytree import record
 
 DEFAULT_LOSS = Hx()

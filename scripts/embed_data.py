@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rbsmf_jax.io.atomic import atomic
+from rbsmf_jax.support.atomic import atomic
 
 EMBEDDED = Path(__file__).parents[1] / "rbsmf_jax" / "datasets" / "embedded"
 HEIGHT, WIDTH, HEADER = 112, 92, 14

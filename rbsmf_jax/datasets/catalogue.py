@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rbsmf_jax.datasets.download import MissingData, data_dir, fetch
+from rbsmf_jax.support.errors import InputError
 
 Size = tuple[int, int]
 Raw = tuple[np.ndarray, np.ndarray]  # a table (n, m) or upright images (n, height, width), and labels
@@ -55,12 +56,12 @@ def load(name: str, *, size: Size | None = None, draw: int = 0) -> Dataset:
     ((400, 168), 40, (14, 12))
     """
     if name not in _SETS:
-        raise ValueError(f"There is no data set {name!r}. Choose from {', '.join(NAMES)}.")
+        raise InputError(f"There is no data set {name!r}. Choose from {', '.join(NAMES)}.")
     source = _SETS[name]
     if size is not None and source.size is None:
-        raise ValueError(f"{name} is a table, so it takes no image size.")
+        raise InputError(f"{name} is a table, so it takes no image size.")
     if size is not None and (len(size) != 2 or min(size) < 1):
-        raise ValueError(f"An image size is a positive (height, width), not {size}.")
+        raise InputError(f"An image size is a positive (height, width), not {size}.")
     x, labels = source.read()
     y = np.unique(np.ravel(labels), return_inverse=True)[1]
     if source.per_class:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from rbsmf_jax.graphs.layouts import Dense, Graph
-from rbsmf_jax.loops import repeat, when
+from rbsmf_jax.numerics.loops import repeat, when
 from rbsmf_jax.pytree import record
 
 

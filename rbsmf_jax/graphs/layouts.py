@@ -7,7 +7,7 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 
-from rbsmf_jax.linalg import matmul, positive_totals
+from rbsmf_jax.numerics.linalg import matmul, positive_totals
 from rbsmf_jax.pytree import record, static
 
 STRIP_BLOCK = 256

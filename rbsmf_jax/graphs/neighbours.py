@@ -8,7 +8,7 @@ from jax import lax
 from jax.typing import ArrayLike
 
 from rbsmf_jax.graphs.layouts import Dense, Edges, Graph, check_dense_fits
-from rbsmf_jax.linalg import squared_distances
+from rbsmf_jax.numerics.linalg import squared_distances
 
 Weighting = Literal["binary", "heat", "adaptive"]
 

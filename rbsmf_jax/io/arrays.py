@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from rbsmf_jax.io import cells, memory
 from rbsmf_jax.io.samples import Request, Samples, counted, listed, locate, numbered
+from rbsmf_jax.support import memory
+from rbsmf_jax.support import text as cells
+from rbsmf_jax.support.errors import InputError
 
 _DATA_NAMES = ("fea", "x", "data", "features", "images")
 _CSR_PARTS = {"data", "indices", "indptr", "shape"}
@@ -44,7 +46,7 @@ def extra(module: str, name: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ValueError(f"This format needs {module}: pip install 'rbsmf-jax[{name}]'.") from error
+        raise InputError(f"This format needs {module}: pip install 'rbsmf-jax[{name}]'.") from error
 
 
 def read_npy(path: Path, request: Request) -> Matrix:
@@ -109,7 +111,7 @@ def read_anndata(path: Path, request: Request) -> Matrix:
     """The matrix X of an h5ad file, with its obs columns."""
     data = load_anndata(path)
     if data.X is None:
-        raise ValueError("It has no matrix X. Copy the layer to cluster into X.")
+        raise InputError("It has no matrix X. Copy the layer to cluster into X.")
     data = data.T if request.transpose else data
     data.var_names_make_unique()  # or a repeated gene would be matched to its first column
     beside = {name: column.astype(object).to_numpy(na_value=None) for name, column in data.obs.items()}
@@ -139,7 +141,7 @@ def _choose(variables: dict[str, Any], request: Request, *, stack_last: bool = F
     """Finds the data among named arrays, and turns it so that it has one row for each label."""
     numeric = [name for name, value in variables.items() if value.dtype.kind in "biuf" and value.ndim]
     if not numeric:
-        raise ValueError(f"It holds no array of numbers, only {listed(list(variables))}. Save one as X.")
+        raise InputError(f"It holds no array of numbers, only {listed(list(variables))}. Save one as X.")
     known = [name for wanted in _DATA_NAMES for name in numeric if name.lower() == wanted]
     name = max(known or numeric, key=lambda name: math.prod(variables[name].shape))
     x = variables[name]
@@ -194,7 +196,7 @@ def assign(matrix: Matrix, request: Request) -> Samples:
     stored = x.data if sparse.issparse(x) else x
     if stored.dtype.kind == "f" and (infinite := np.isinf(stored)).any():
         row, at = (axis[0] for axis in (abs(x) == np.inf if sparse.issparse(x) else infinite).nonzero())
-        raise ValueError(
+        raise InputError(
             f"Row {row + 1}, column {names[used[at]]!r} is infinite. Correct it, or make it NaN."
         )
     return Samples(
@@ -211,9 +213,9 @@ def assign(matrix: Matrix, request: Request) -> Samples:
 def _as_rows(x: Any) -> tuple[Any, tuple[int, int] | None]:
     """A dense or CSR matrix with one sample per row, and the shape of the images that it held."""
     if x.dtype.kind not in "biuf":
-        raise ValueError(f"The array holds {x.dtype}, not real numbers. Save a table with text as CSV.")
+        raise InputError(f"The array holds {x.dtype}, not real numbers. Save a table with text as CSV.")
     if x.ndim == 0 or 0 in x.shape:
-        raise ValueError(f"The array has no samples or no features: its shape is {x.shape}.")
+        raise InputError(f"The array has no samples or no features: its shape is {x.shape}.")
     if sparse.issparse(x):
         memory.require(_BYTES_PER_ID * sum(x.shape))
         if hasattr(x, "check_format"):

@@ -5,9 +5,10 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from rbsmf_jax.io import cells
 from rbsmf_jax.io.samples import Request, Samples, listed, locate, numbered
 from rbsmf_jax.io.tables import Table
+from rbsmf_jax.support import text as cells
+from rbsmf_jax.support.errors import InputError
 
 MOST_CATEGORIES = 50
 
@@ -27,7 +28,7 @@ def assign(table: Table, request: Request) -> Samples:
         for wanted in (request.as_text, request.drop, request.keep)
     )
     if both := sorted(set(keep) & {*as_text, *drop}):
-        raise ValueError(f"Column {listed(both)} cannot be both kept as a feature and left out.")
+        raise InputError(f"Column {listed(both)} cannot be both kept as a feature and left out.")
     id_name = as_text[-1] if request.id_column is not None else None
     taken = {*as_text, *drop}
     features, reasons = {}, {}
@@ -53,7 +54,7 @@ def assign(table: Table, request: Request) -> Samples:
     order = keep if request.only else [name for name in features if name not in reasons]
     notes = _notes(reasons, id_name)
     if not order:
-        raise ValueError(" ".join(["No column is left as a feature.", *notes, "Keep the ones to use."]))
+        raise InputError(" ".join(["No column is left as a feature.", *notes, "Keep the ones to use."]))
     x = pd.DataFrame({name: features[name] for name in order}, copy=False)
     if text := [name for name in order if features[name].dtype == object]:
         notes.append(f"Took as categories: column {listed(text)}.")
@@ -139,7 +140,7 @@ def _feature(column: pd.Series, name: str, table: Table) -> np.ndarray:
         else:
             problem = "is not a number, unlike most of its column. Correct or empty the cell"
         line = f" (line {table.lines[row]})" if table.lines else ""
-        raise ValueError(
+        raise InputError(
             f"Row {row + 1}{line}, column {name!r}: {cell[:40]!r} {problem}, or drop the column."
         )
     return values

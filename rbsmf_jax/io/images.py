@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from rbsmf_jax.io import memory
 from rbsmf_jax.io.arrays import Matrix
 from rbsmf_jax.io.samples import Request, counted, listed
+from rbsmf_jax.support import memory
+from rbsmf_jax.support.errors import InputError
 
 LONGEST_SIDE = 128
 _SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
@@ -18,12 +19,12 @@ _SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".
 def read_images(folder: Path, request: Request) -> Matrix:
     """Every image under `folder` in grey, at their commonest size, with its sub-folder as "folder"."""
     if request.transpose:
-        raise ValueError("A folder of images cannot be transposed.")
+        raise InputError("A folder of images cannot be transposed.")
     found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     files = sorted((file for file in found if not any(part[0] == "." for part in file.parts)), key=_natural)
     pictures = [file for file in files if file.suffix.lower() in _SUFFIXES]
     if not pictures:
-        raise ValueError("The folder has no images. To read a table or a matrix, name its file.")
+        raise InputError("The folder has no images. To read a table or a matrix, name its file.")
     sizes: Counter[tuple[int, int]] = Counter()
     try:
         for file in pictures:
@@ -39,7 +40,7 @@ def read_images(folder: Path, request: Request) -> Matrix:
                 grey = ImageOps.exif_transpose(image).convert("F")
                 x[row] = np.asarray(grey.resize((width, height), Image.Resampling.BILINEAR))
     except (OSError, Image.DecompressionBombError) as error:
-        raise ValueError(
+        raise InputError(
             f"The image {str(file)!r} cannot be read ({error}). Replace or remove it."
         ) from error
     notes = [f"Read the images in grey, {height} pixels high and {width} wide."]

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from rbsmf_jax.io import cells
 from rbsmf_jax.io.samples import counted
+from rbsmf_jax.support import text as cells
+from rbsmf_jax.support.errors import InputError
 
 Row = list[str]
 
@@ -52,7 +53,7 @@ def detect(lines: list[str], separator: str | None = None) -> Layout:
     separator = separator or _separator(lines)
     found = [(end, row) for end, row in split(lines, separator) if any(row)]
     if not found:
-        raise ValueError("The file is empty.")
+        raise InputError("The file is empty.")
     rows = [row for _, row in found]
     width = _width(rows)
     body = [row for row in rows[len(rows) // 2 :] if len(row) == width] or [[""] * width]
@@ -70,13 +71,13 @@ def detect(lines: list[str], separator: str | None = None) -> Layout:
         skip = found[top][0]
     else:
         if top and separator != " " and _filled(rows[top - 1]) > max(width, 2):
-            raise ValueError(
+            raise InputError(
                 f"Line {found[top - 1][0]} has {counted(len(rows[top - 1]), 'cell')}, "
                 f"but the rows below it have {width}. Give each column one heading."
             )
         whole = separator == "," and all(cell.lstrip("-").isdigit() for row in body for cell in row)
         if top and whole and width == 2 and len(rows[top - 1]) == 1:
-            raise ValueError(
+            raise InputError(
                 f"Line {found[top - 1][0]} has one cell and the rows below have two, or else decimal commas. "
                 "Give both columns a heading, or write decimal points."
             )

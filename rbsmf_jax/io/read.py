@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from rbsmf_jax.io.samples import Request, Samples, counted
+from rbsmf_jax.support.errors import InputError
 
 __all__ = ["Samples", "read"]
 
@@ -40,7 +41,7 @@ def read(
       transpose: the samples are in columns.
 
     Raises:
-      ValueError: the content is wrong or ambiguous, or too large for memory. The message names the cause.
+      InputError: the content is wrong or ambiguous, or too large for memory. The message names the cause.
       OSError: the file cannot be opened.
     """
     path = Path(path)
@@ -50,11 +51,11 @@ def read(
     try:
         samples = _read(path, request)
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+        raise InputError(f"{path}: {error}") from error
     except (PermissionError, MemoryError):
         raise
     except Exception as error:  # each format's library has its own types for a damaged file
-        raise ValueError(f"{path}: It is damaged, or not in the format of its suffix ({error}).") from error
+        raise InputError(f"{path}: It is damaged, or not in the format of its suffix ({error}).") from error
     return dataclasses.replace(samples, notes=[_summary(samples), *samples.notes])
 
 

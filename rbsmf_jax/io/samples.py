@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from rbsmf_jax.support.errors import InputError
+
 
 @dataclasses.dataclass(frozen=True)
 class Samples:
@@ -56,7 +58,7 @@ def locate(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     folded = {name.strip().casefold(): at for name, at in exact.items()}
     found = [exact.get(name, folded.get(name.strip().casefold(), -1)) for name in wanted]
     if absent := [name for name, at in zip(wanted, found, strict=True) if at < 0]:
-        raise ValueError(f"There is no column {listed(absent)}. The columns are {listed(names, 12)}.")
+        raise InputError(f"There is no column {listed(absent)}. The columns are {listed(names, 12)}.")
     return found
 
 

@@ -13,9 +13,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from rbsmf_jax.io import cells, memory
 from rbsmf_jax.io.layout import Layout, detect, split
 from rbsmf_jax.io.samples import Request, counted, listed, numbered
+from rbsmf_jax.support import memory
+from rbsmf_jax.support import text as cells
+from rbsmf_jax.support.errors import InputError
 
 _QUOTED = re.compile('"[^"]*"')
 _BYTES_PER_CELL = 24  # a float64, and two copies while pandas joins its chunks and columns
@@ -50,7 +52,7 @@ def read_text(path: Path, request: Request) -> Table:
         with (gzip.open if packed else open)(path, "rt", encoding="utf-8-sig") as file:
             return _parse(file, size, request)
     except UnicodeDecodeError as error:
-        raise ValueError(
+        raise InputError(
             "It is not UTF-8 text. Save it as CSV UTF-8, or as xlsx, npy, npz, mat, mtx or h5ad."
         ) from error
 
@@ -65,7 +67,7 @@ def read_workbook(path: Path, request: Request) -> Table:
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width, default=None)
     if sheet is None or sheet.start is None:
-        raise ValueError("The workbook is empty.")
+        raise InputError("The workbook is empty.")
     text = io.StringIO()
     text.write("\n" * sheet.start[0])
     rows = (map(cells.to_text, row) if row != [""] else () for row in sheet.to_python())
@@ -108,7 +110,7 @@ def _parse(file: Iterator[str], size: int, request: Request, separator: str | No
             skip_blank_lines=False,
         )
     if frame.empty:
-        raise ValueError("It has a header but no samples.")
+        raise InputError("It has a header but no samples.")
     notes = [] if layout.header else ["Found no header, so columns go by their numbers from 1."]
     if layout.header and any(map(cells.is_number, layout.header)):
         notes.append(f"Took line {layout.skip} as the header, though it holds numbers.")
@@ -181,12 +183,12 @@ class _Rows(io.TextIOBase):
             if (any(row) and row != layout.header) or (width == 1 and '""' in line):
                 runaway = taken > 1 and any("\n" in c and c.count(separator) >= width - 1 for c in row)
                 if runaway:
-                    raise ValueError(f"Line {number} has an unclosed quote. Close or remove it.")
+                    raise InputError(f"Line {number} has an unclosed quote. Close or remove it.")
                 ruled = not self.lines and width > 1 and not "".join(row).strip("-–—=:")  # under the header
                 if _is_remark(row, width) or (ruled and layout.header):
                     self.remarks.append(number)
                 elif len(row) < width or any(row[width:]):
-                    raise ValueError(
+                    raise InputError(
                         f"Line {number} has {counted(len(row), 'cell')}, but the table has {width}. "
                         "Look for a missing or extra separator, or for text that is not a sample."
                     )

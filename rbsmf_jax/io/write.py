@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rbsmf_jax.io import cells
-from rbsmf_jax.io.atomic import atomic
+from rbsmf_jax.support import text as cells
+from rbsmf_jax.support.atomic import atomic
+from rbsmf_jax.support.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,9 +29,9 @@ def check_output(path: AnyPath, *, inputs: Iterable[AnyPath], suffixes: Collecti
         places = (path, *path.resolve().parents)
         if source.exists() and any(place.exists() and place.samefile(source) for place in places):
             relation = "is inside the input folder" if source.is_dir() else "would overwrite the input"
-            raise ValueError(f"The output {path} {relation} {source}. Choose another path.")
+            raise InputError(f"The output {path} {relation} {source}. Choose another path.")
     if path.suffix.lower() not in suffixes:
-        raise ValueError(f"The output {path} must end in {' or '.join(suffixes)}.")
+        raise InputError(f"The output {path} must end in {' or '.join(suffixes)}.")
     if path.is_dir():
         raise IsADirectoryError(f"The output {path} is a folder. Name a file.")
     if not path.parent.is_dir():
@@ -42,7 +43,7 @@ def check_output(path: AnyPath, *, inputs: Iterable[AnyPath], suffixes: Collecti
 def check_size(path: AnyPath, rows: int, columns: int = 1) -> None:
     """Refuses a table that is too large for the format of `path`."""
     if Path(path).suffix.lower() == ".xlsx" and (rows >= _SHEET_ROWS or columns > _SHEET_COLUMNS):
-        raise ValueError(
+        raise InputError(
             f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns at most. Write CSV instead."
         )
 

@@ -10,11 +10,11 @@ z = max(1 − β / 2γs², 0), so the n×n matrix Z is never formed. Without the
 import jax
 import jax.numpy as jnp
 
-from rbsmf_jax.linalg import matmul
 from rbsmf_jax.models import factors, gnmf
 from rbsmf_jax.models.factors import Factors as State
 from rbsmf_jax.models.factors import labels, residual
 from rbsmf_jax.models.gnmf import init
+from rbsmf_jax.numerics.linalg import matmul
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import Scalar, cast, record
 

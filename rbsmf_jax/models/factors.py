@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from rbsmf_jax import lloyd
-from rbsmf_jax.linalg import matmul, root, row_norms
+from rbsmf_jax.numerics.linalg import matmul, root, row_norms
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import record
 

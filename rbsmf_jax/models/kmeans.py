@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from rbsmf_jax import lloyd
-from rbsmf_jax.linalg import matmul
+from rbsmf_jax.numerics.linalg import matmul
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import Scalar, record, static
 

@@ -7,11 +7,11 @@
 
 import jax
 
-from rbsmf_jax.linalg import row_norms
 from rbsmf_jax.losses import L2, Loss, sample_weights
 from rbsmf_jax.models import factors
 from rbsmf_jax.models.factors import Factors as State
 from rbsmf_jax.models.factors import labels, residual
+from rbsmf_jax.numerics.linalg import row_norms
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import Scalar, record, static
 

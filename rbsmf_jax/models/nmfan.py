@@ -14,10 +14,10 @@ from jax import lax
 
 from rbsmf_jax.graphs import Dense
 from rbsmf_jax.graphs.layouts import check_dense_fits
-from rbsmf_jax.linalg import squared_distances
-from rbsmf_jax.loops import repeat
 from rbsmf_jax.models import factors, gnmf
 from rbsmf_jax.models.factors import labels, residual
+from rbsmf_jax.numerics.linalg import squared_distances
+from rbsmf_jax.numerics.loops import repeat
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import cast, record, static
 

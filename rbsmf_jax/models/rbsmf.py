@@ -18,8 +18,8 @@ import jax.numpy as jnp
 
 from rbsmf_jax.graphs import Graph, Learned, Nearest, Projection
 from rbsmf_jax.graphs.bistochastic import polish
-from rbsmf_jax.linalg import cross, matmul, median, peak, polar, root, row_norms, squared_distances
 from rbsmf_jax.losses import Hx, Loss, sample_weights
+from rbsmf_jax.numerics.linalg import cross, matmul, median, peak, polar, root, row_norms, squared_distances
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import Scalar, cast, record, static
 

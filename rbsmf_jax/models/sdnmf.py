@@ -13,9 +13,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from rbsmf_jax.linalg import matmul
 from rbsmf_jax.models import factors, gnmf
 from rbsmf_jax.models.factors import labels, residual
+from rbsmf_jax.numerics.linalg import matmul
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import Scalar, cast, record, static
 

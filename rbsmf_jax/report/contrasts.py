@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import gen_batches
 
-from rbsmf_jax.prepare.matrix import Matrix
+from rbsmf_jax.recipe.matrix import Matrix
 
 
 class Contrast(NamedTuple):

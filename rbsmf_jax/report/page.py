@@ -8,13 +8,13 @@ import jinja2
 import numpy as np
 from scipy import sparse
 
-from rbsmf_jax.assigner import ORDINARY_SCORE
-from rbsmf_jax.estimator import RBSMF
-from rbsmf_jax.io.atomic import atomic
+from rbsmf_jax.estimators.rbsmf import RBSMF
 from rbsmf_jax.io.samples import Samples, counted, numbered
-from rbsmf_jax.prepare.matrix import Matrix
+from rbsmf_jax.recipe.assigner import ORDINARY_SCORE
+from rbsmf_jax.recipe.matrix import Matrix
 from rbsmf_jax.report import drawing
 from rbsmf_jax.report.contrasts import Features
+from rbsmf_jax.support.atomic import atomic
 
 MOST_CLUSTERS = 100
 OUTLIERS = 10

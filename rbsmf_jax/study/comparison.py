@@ -14,6 +14,7 @@ from rbsmf_jax.study.folder import Folder
 from rbsmf_jax.study.lanes import Row, Trial
 from rbsmf_jax.study.protocol import Data, Method
 from rbsmf_jax.study.tables import Entry, Table
+from rbsmf_jax.support.errors import InputError
 
 TITLES = {"acc": "ACC", "nmi": "NMI", "purity": "Purity"}
 FROM_KMEANS = " from k-means"
@@ -92,7 +93,7 @@ def _at_hand(sets: Sequence[Data]) -> tuple[list[Data], list[str]]:
             missing[data.name] = error
             processes.say(f"{data.name} is left out: {error}")
     if not (present := [data for data in sets if data.name not in missing]):
-        raise ValueError("None of the data sets is at hand.")
+        raise InputError("None of the data sets is at hand.")
     return present, [f"{name} is left out: its data was not at hand." for name in missing]
 
 

@@ -9,13 +9,15 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from rbsmf_jax.support.errors import InputError
+
 
 def check_name(kind: str, name: str, known: Collection[str]) -> None:
     """Refuses a name that is not known, and suggests the nearest."""
     if name not in known:
         close = difflib.get_close_matches(str(name), known, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known) or 'nothing'}."
-        raise ValueError(f"There is no {kind} {name!r}. {hint}")
+        raise InputError(f"There is no {kind} {name!r}. {hint}")
 
 
 def like(example: Any, value: Any, name: str) -> Any:
@@ -25,12 +27,12 @@ def like(example: Any, value: Any, name: str) -> Any:
     if isinstance(example, tuple):
         values = tuple(value) if isinstance(value, tuple | list | range) else (value,)
         if example and not values:
-            raise ValueError(f"{name} needs at least one value.")
+            raise InputError(f"{name} needs at least one value.")
         return tuple(dict.fromkeys(like(example[0], v, name) for v in values)) if example else values
     if isinstance(example, float) and isinstance(value, int | float) and not isinstance(value, bool):
         return float(value)
     if type(value) is not type(example):
-        raise ValueError(f"{name} takes a value like {example!r}, not {value!r}.")
+        raise InputError(f"{name} takes a value like {example!r}, not {value!r}.")
     return value
 
 
@@ -55,7 +57,7 @@ def _merge(config: dict[str, Any], changes: Mapping[str, Any], preset: Mapping[s
         elif isinstance(value, Mapping):
             _merge(config[name], value, example, f"{path}.{name}")
         else:
-            raise ValueError(f"{path}.{name} is a section: set one field, as --{path}.{name}.FIELD=VALUE.")
+            raise InputError(f"{path}.{name} is a section: set one field, as --{path}.{name}.FIELD=VALUE.")
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -64,7 +66,7 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         return ConfigDict(runpy.run_path(str(path))["get_config"]()).to_dict()
     except Exception as error:  # the file is the user's own code
-        raise ValueError(f"{path} must define get_config(), which returns a ConfigDict: {error!r}") from error
+        raise InputError(f"{path} must define get_config(), which returns a ConfigDict: {error!r}") from error
 
 
 def resolve(preset: ConfigDict, file: str | None, overrides: Mapping[str, str]) -> ConfigDict:

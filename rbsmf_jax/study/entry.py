@@ -11,9 +11,9 @@ import jaxlib.version
 from absl import flags
 from ml_collections import ConfigDict
 
-from rbsmf_jax.cli import guarded
 from rbsmf_jax.study import processes
 from rbsmf_jax.study.config import resolve
+from rbsmf_jax.support.errors import InputError, guarded
 
 Experiment = Callable[[ConfigDict, Path | None], object]
 
@@ -36,9 +36,9 @@ def _parse_flags(values: flags.FlagValues, arguments: Sequence[str]) -> dict[str
     try:
         _, *unused = values(["", *arguments])
     except flags.Error as error:
-        raise ValueError(f"{error}. --help lists the options.") from error
+        raise InputError(f"{error}. --help lists the options.") from error
     if unused:
-        raise ValueError(f"{unused[0]!r} is not an option. A config file is given as --config=FILE.")
+        raise InputError(f"{unused[0]!r} is not an option. A config file is given as --config=FILE.")
     return {path.removeprefix("config."): str(values[path].value) for path in sorted(paths)}
 
 

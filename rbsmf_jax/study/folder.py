@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rbsmf_jax.io.atomic import atomic
 from rbsmf_jax.study import processes
+from rbsmf_jax.support.atomic import atomic
+from rbsmf_jax.support.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,7 +34,7 @@ class Folder:
         if not any(self.path.glob("[!.]*")):
             self.write_json("config.json", manifest)
         elif reason := _mismatch(self.path / "config.json", manifest):
-            raise ValueError(f"{self.path} {reason}. Nothing was changed: give another --workdir.")
+            raise InputError(f"{self.path} {reason}. Nothing was changed: give another --workdir.")
         (self.path / "chunks").mkdir(exist_ok=True)
 
     def whereabouts(self) -> str:
@@ -48,7 +49,7 @@ class Folder:
             with np.load(self.path / name) as file:
                 return {key: file[key] for key in file if key != "format"}
         except Exception as error:  # NumPy and zipfile raise many kinds
-            raise ValueError(f"{self.path / name} is damaged. Delete it, and it is made again.") from error
+            raise InputError(f"{self.path / name} is damaged. Delete it, and it is made again.") from error
 
     def _write(self, name: str, content: bytes) -> None:
         if self.path is not None:

@@ -18,11 +18,12 @@ from tqdm import tqdm
 
 from rbsmf_jax import Problem, Status, graphs, metrics, models
 from rbsmf_jax.datasets import Dataset
-from rbsmf_jax.linalg import unit_rows
 from rbsmf_jax.models import spectral
+from rbsmf_jax.numerics.linalg import unit_rows
 from rbsmf_jax.study import processes
 from rbsmf_jax.study.folder import Folder
 from rbsmf_jax.study.protocol import Data, Method
+from rbsmf_jax.support.errors import InputError
 from rbsmf_jax.sweep import sweep
 
 Row = dict[str, Any]
@@ -186,11 +187,11 @@ def _rows(chunk: _Chunk, columns: Mapping[str, np.ndarray]) -> Iterator[Row]:
 def check(trials: Sequence[Trial], config: ConfigDict) -> None:
     """Refuses what cannot run, before a run folder is made or anything is compiled."""
     if min(config.seeds, config.chunk) < 1 or config.batch < 0:
-        raise ValueError("config.seeds and config.chunk must be at least 1, and config.batch at least 0.")
+        raise InputError("config.seeds and config.chunk must be at least 1, and config.batch at least 0.")
     methods = [trial.method for trial in trials]
     cells = sum(math.prod(map(len, m.grid.values())) * max(len(m.neighbours), 1) for m in methods)
     if cells * config.seeds > MAX_LANES:
-        raise ValueError(f"That is {cells * config.seeds:,} lanes, and a study takes at most {MAX_LANES:,}.")
+        raise InputError(f"That is {cells * config.seeds:,} lanes, and a study takes at most {MAX_LANES:,}.")
     for trial in trials:
         trial.method.check(trial.data.load())
 

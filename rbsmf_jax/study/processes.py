@@ -10,6 +10,8 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from rbsmf_jax.support.errors import InputError
+
 
 @contextlib.contextmanager
 def joined(coordinator: str | None, count: int, index: int) -> Iterator[None]:
@@ -18,7 +20,7 @@ def joined(coordinator: str | None, count: int, index: int) -> Iterator[None]:
         yield
         return
     if not re.fullmatch(r".+:\d+", coordinator or "") or index >= count:
-        raise ValueError("Give --coordinator=HOST:PORT, --processes=N and a --process_id from 0 to N − 1.")
+        raise InputError("Give --coordinator=HOST:PORT, --processes=N and a --process_id from 0 to N − 1.")
     try:
         jax.distributed.initialize(
             coordinator,
@@ -52,5 +54,5 @@ def agree(digest: str, finished: bool) -> bool:
         return finished
     digests, done = multihost_utils.process_allgather((np.frombuffer(digest.encode(), np.uint8), finished))
     if (digests != digests[0]).any():
-        raise ValueError("The processes differ in config or data. Give them all the same.")
+        raise InputError("The processes differ in config or data. Give them all the same.")
     return bool(done[0])

@@ -13,6 +13,7 @@ import numpy as np
 from rbsmf_jax import datasets, graphs, losses, models
 from rbsmf_jax.graphs.neighbours import Weighting
 from rbsmf_jax.study.config import check_name, like
+from rbsmf_jax.support.errors import InputError
 
 WEIGHTS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
 """The paper's grid for every regularisation weight (section 6.2.4)."""
@@ -71,7 +72,7 @@ def _unit_scaled(name: str, size: tuple[int, int] | None, draw: int) -> datasets
 
 def _keep_classes(data: datasets.Dataset, count: int, rng: np.random.Generator) -> datasets.Dataset:
     if not 2 <= count <= data.k:
-        raise ValueError(f"A subset takes from 2 to {data.k} classes, not {count}.")
+        raise InputError(f"A subset takes from 2 to {data.k} classes, not {count}.")
     size, chosen = np.bincount(data.y).min(), np.sort(rng.choice(data.k, count, replace=False))
     rows = np.concatenate([np.sort(rng.permutation(np.flatnonzero(data.y == c))[:size]) for c in chosen])
     return dataclasses.replace(data, x=data.x[rows], y=np.repeat(np.arange(count), size))
@@ -79,7 +80,7 @@ def _keep_classes(data: datasets.Dataset, count: int, rng: np.random.Generator) 
 
 def _add_blocks(data: datasets.Dataset, side: int, rng: np.random.Generator) -> datasets.Dataset:
     if data.image_shape is None or not 0 < side <= min(data.image_shape):
-        raise ValueError(f"A block of side {side} does not fit in images of size {data.image_shape}.")
+        raise InputError(f"A block of side {side} does not fit in images of size {data.image_shape}.")
     images = data.x.reshape(-1, *data.image_shape).copy()
     for label in range(data.k):
         for row in rng.permutation(np.flatnonzero(data.y == label))[:NOISY_PER_CLASS]:
@@ -122,7 +123,7 @@ class Method:
             check_name(f"parameter of {self.model} named", name, fields)
         for name, values in self.grid.items():
             if fields[name].metadata.get("static") or name in self.changes:
-                raise ValueError(f"{name} is fixed for a whole sweep: set it in config.params alone.")
+                raise InputError(f"{name} is fixed for a whole sweep: set it in config.params alone.")
             for value in values:
                 _checked(name, value, 1.0)
         changes = {n: _checked(n, value, getattr(defaults, n)) for n, value in self.changes.items()}
@@ -132,12 +133,12 @@ class Method:
         """Refuses settings that cannot run on this data."""
         models.check_data(self.model, data.x)
         if isinstance(getattr(self.params, "projection", None), graphs.Plain) and self.layout != "dense":
-            raise ValueError("The plain projection fills every pair, so it needs the dense layout.")
+            raise InputError("The plain projection fills every pair, so it needs the dense layout.")
         check_name("weighting", self.weighting, typing.get_args(Weighting))
         check_name("start", self.start, ("spectral", "kmeans"))
         check_name("layout", self.layout, ("dense", "edges"))
         if not all(0 < count < len(data.x) for count in self.neighbours):
-            raise ValueError(f"neighbours must be from 1 to {len(data.x) - 1}, not {self.neighbours}.")
+            raise InputError(f"neighbours must be from 1 to {len(data.x) - 1}, not {self.neighbours}.")
 
     def settings(self) -> dict[str, Any]:
         """What a run folder records: every parameter, with the model's own defaults filled in."""
@@ -174,5 +175,5 @@ def _checked(name: str, value: Any, default: Any) -> Any:
         return None
     value = like(1.0 if default is None else default, value, name)
     if isinstance(value, int | float) and not 0 <= value < math.inf:
-        raise ValueError(f"{name} must be finite and not negative, not {value}.")
+        raise InputError(f"{name} must be finite and not negative, not {value}.")
     return value

@@ -21,6 +21,7 @@ from rbsmf_jax.study.config import check_name, like
 from rbsmf_jax.study.folder import Folder
 from rbsmf_jax.study.lanes import SCORES, Row, Trial
 from rbsmf_jax.study.protocol import NEIGHBOURS, START, WEIGHTING, WEIGHTS, Data, Method
+from rbsmf_jax.support.errors import InputError
 
 
 def preset(data: str = "orl") -> ConfigDict:
@@ -40,7 +41,7 @@ def _trial(config: ConfigDict) -> Trial:
     size = config.size
     if size is not None:
         if not isinstance(size, tuple | list):
-            raise ValueError(f"config.size is HEIGHT,WIDTH, not {size!r}.")
+            raise InputError(f"config.size is HEIGHT,WIDTH, not {size!r}.")
         size = tuple(like(1, side, "config.size") for side in size)
     graph = (config.neighbours, config.weighting, config.start, config.layout)
     method = Method(config.model, changes, grid, *graph)
@@ -153,5 +154,5 @@ def run(config: ConfigDict, workdir: Path | None) -> dict[str, Any] | None:
         folder.write_json("summary.json", summary)
     print(folder.whereabouts())
     if summary["tuned"] is None:
-        raise ValueError("Every cell has a failed lane. Raise config.params.max_steps, or change the grid.")
+        raise InputError("Every cell has a failed lane. Raise config.params.max_steps, or change the grid.")
     return summary

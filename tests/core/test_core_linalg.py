@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from jax.test_util import check_grads
 
-from rbsmf_jax import linalg, loops
+from rbsmf_jax.numerics import linalg, loops
 
 polar = jax.jit(linalg.polar)
 

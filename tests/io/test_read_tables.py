@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rbsmf_jax.io import memory
 from rbsmf_jax.io.read import read
+from rbsmf_jax.support import memory
 
 VALUES = np.random.default_rng(0).normal(5, 2, (24, 3)).round(2)
 IDS = [f"s{i}" for i in range(24)]

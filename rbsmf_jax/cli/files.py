@@ -1,0 +1,111 @@
+"""What `cluster` and `predict` read and write."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import zipfile
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rbsmf_jax.io import write
+from rbsmf_jax.io.read import Samples, read
+from rbsmf_jax.support.atomic import atomic
+from rbsmf_jax.support.errors import InputError
+
+if TYPE_CHECKING:
+    from rbsmf_jax.estimators.rbsmf import RBSMF
+
+_LAYOUT = "layout.json"
+"""An entry added to a saved model, for what its matrix did not carry: column names and the image size."""
+
+
+def checked_output(options: Namespace) -> Path:
+    """--out, or else a name that no file has yet."""
+    annotated = options.file.suffix.lower() == ".h5ad" and not options.transpose
+    out = options.out
+    if out is None:
+        stem, suffix = (
+            Path(options.file.resolve().name.removesuffix(".gz")).stem,
+            "h5ad" if annotated else "csv",
+        )
+        names = (Path(f"{stem}-clusters{f'-{n}' if n > 1 else ''}.{suffix}") for n in itertools.count(1))
+        out = next(name for name in names if not name.exists())
+    if out.suffix.lower() == ".h5ad" and not annotated:
+        raise InputError(
+            "An h5ad output is a copy of an h5ad input that is not transposed. Write CSV instead."
+        )
+    write.check_output(out, inputs=[options.file], suffixes=(*write.TABLE_SUFFIXES, ".h5ad"))
+    return out
+
+
+def read_samples(options: Namespace, out: Path, *set_aside: str | None, only: Sequence[str] = ()) -> Samples:
+    """Reads the input, with `only` these features if any are given, and says what it found."""
+    samples = read(
+        options.file,
+        set_aside=[name for name in dict.fromkeys(set_aside) if name is not None],
+        id_column=options.id,
+        drop=options.drop,
+        keep=only or options.keep,
+        only=bool(only),
+        transpose=options.transpose,
+    )
+    print(*samples.notes, sep="\n", flush=True)
+    write.check_size(out, len(samples.ids))
+    for name, values in samples.columns.items():
+        if not any(values):
+            raise InputError(f"Column {name!r} holds no label. Name another, or leave its option out.")
+    return samples
+
+
+def write_results(
+    source: Path,
+    out: Path,
+    samples: Samples,
+    model: RBSMF,
+    labels: np.ndarray,
+    measures: Mapping[str, np.ndarray],
+    fitted: bool,
+) -> None:
+    """Writes each sample's cluster and `measures`. `fitted` says that these are the model's own samples."""
+    import pandas as pd
+
+    names = model.cluster_names_
+    clusters = labels if list(names) == list(map(str, range(len(names)))) else names[labels]
+    columns = {"cluster": clusters} | {name: v.astype(float).round(4) for name, v in measures.items()}
+    if out.suffix.lower() != ".h5ad":
+        heading = "id" if samples.id_name in columns else samples.id_name
+        write.write_table(pd.DataFrame({heading: samples.ids} | columns), out)
+        return
+    obs = {f"rbsmf_{name}": values for name, values in columns.items()}
+    obsm, obsp = {"X_rbsmf": model.transform(samples.x)}, {}
+    if fitted:
+        obsm |= {"X_rbsmf_factor": model.indicator_, "X_rbsmf_embedding": model.embedding_}
+        obsp["rbsmf_connectivities"] = model.graph_
+    write.write_anndata(source, out, obs, obsm, obsp)
+
+
+def save_model(path: Path, model: RBSMF, samples: Samples) -> None:
+    """`model.save`, with the layout of the file that it was fitted on."""
+    with atomic(path) as scratch:
+        model.save(scratch)
+        with zipfile.ZipFile(scratch, "a") as archive:
+            archive.writestr(
+                _LAYOUT, json.dumps({"names": samples.feature_names, "shape": samples.image_shape})
+            )
+
+
+def load_model(path: Path) -> tuple[RBSMF, list[str], Any]:
+    """A model saved here or from Python, its columns' names if any, and its images' shape or None."""
+    from rbsmf_jax.estimators.rbsmf import RBSMF
+
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no model {path}. Make one with rbsmf cluster FILE --save {path}.")
+    model = RBSMF.load(path)
+    with zipfile.ZipFile(path) as archive:
+        layout = json.loads(archive.read(_LAYOUT)) if _LAYOUT in archive.namelist() else {}
+    return model, list(layout.get("names") or getattr(model, "feature_names_in_", ())), layout.get("shape")

@@ -1,0 +1,45 @@
+"""Places the samples of a file in the clusters of a saved model. Columns are matched by name.
+
+rbsmf cluster examples/wine.csv --k 3 --save model.npz
+rbsmf predict model.npz new.csv --out labels.csv
+"""
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+
+from rbsmf_jax.cli.options import Parser, path
+from rbsmf_jax.support.errors import InputError
+
+
+def main(arguments: Sequence[str]) -> None:
+    """Runs the command."""
+    parser = Parser("predict", __doc__)
+    parser.add_argument("model", metavar="MODEL", type=path, help="from rbsmf cluster --save, or RBSMF.save")
+    parser.add_files()
+    options = parser.parse_args(arguments)
+    from rbsmf_jax.cli import files, summary
+    from rbsmf_jax.io.images import resized
+
+    out = files.checked_output(options)
+    model, names, shape = files.load_model(options.model)
+    samples = files.read_samples(options, out, options.labels, only=names)
+    if names and hasattr(samples.x, "columns"):
+        samples.x.columns = names  # they matched in any letter case
+    if shape and samples.image_shape and tuple(shape) != samples.image_shape:
+        samples = dataclasses.replace(samples, x=resized(samples.x, samples.image_shape, shape))
+        print(f"Resized the images to the model's size, {shape[0]} pixels high and {shape[1]} wide.")
+    if samples.x.shape[1] != model.n_features_in_:
+        raise InputError(
+            f"{options.file} has {samples.x.shape[1]:,} features, but the model has {model.n_features_in_:,} "
+            "and no names for them. Give the same columns in the same order; --keep and --drop may help."
+        )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X (has|does not have valid) feature names")  # matched when read
+        labels, confidence, scores = model.assess(samples.x)
+        measures = {"confidence": confidence, "outlier_score": scores}
+        files.write_results(options.file, out, samples, model, labels, measures, fitted=False)
+    print(f"\n{summary.sizes(model.cluster_names_, labels, confidence)}\n")
+    if options.labels is not None:
+        print(summary.scores(options.labels, samples.columns[options.labels], labels))
+    print(f"Wrote {out}")

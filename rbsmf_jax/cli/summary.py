@@ -1,0 +1,66 @@
+"""The lines that `cluster` and `predict` print about a result."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from sklearn import metrics
+
+from rbsmf_jax.io.samples import counted
+from rbsmf_jax.recipe.choose import Choice
+from rbsmf_jax.recipe.known import Known
+
+_MOST_ROWS = 50
+
+
+def evidence(choice: Choice) -> str:
+    """A bar for each k that was weighed, in three columns, and the verdict."""
+    if not len(choice.candidates):
+        return "There are too few samples to choose the number of clusters. Give --k."
+    lengths = np.rint(12 * choice.evidence.clip(0) / max(choice.evidence.max(), 1e-9)).astype(int)
+    cells = [
+        f"{k:3}{'*' if k == choice.k else ' '}{value:6.3f} {'#' * length:14}"
+        for k, value, length in zip(choice.candidates, choice.evidence, lengths, strict=True)
+    ]
+    height = max(-(-len(cells) // 3), 10)
+    rows = ["".join(cells[row::height]).rstrip() for row in range(min(height, len(cells)))]
+    noise = "Found no cluster structure. Give --k to divide the samples anyway."
+    verdict = f"Chose k = {choice.k}." if choice.structured else noise
+    return "\n".join(["Evidence for each k (higher is better):", *rows, verdict])
+
+
+def sizes(
+    names: np.ndarray, labels: np.ndarray, confidence: np.ndarray, stability: np.ndarray | None = None
+) -> str:
+    """A row for each cluster: its size, its mean confidence and its stability if that is known."""
+    counts = np.bincount(labels, minlength=len(names))
+    means = np.bincount(labels, confidence, len(names)) / counts.clip(1)
+    shown = [name if name.isprintable() else repr(name) for name in names[:_MOST_ROWS]]
+    width = max(map(len, ["cluster", *shown]))
+    lines = [f"{'cluster':{width}}  samples  confidence" + "  stability" * (stability is not None)]
+    for at, name in enumerate(shown):
+        row = f"{name:{width}}{counts[at]:9,}" + (f"{means[at]:12.2f}" if counts[at] else "")
+        lines.append(row if stability is None else f"{row}{stability[at]:11.2f}")
+    return "\n".join(lines + [f"and {len(names) - len(shown):,} more"] * (len(names) > len(shown)))
+
+
+def scores(column: str, truth: np.ndarray, labels: np.ndarray, known: np.ndarray | None = None) -> str:
+    """Agreement with the true classes, over the samples that have one and whose label the fit was not told.
+
+    These are `rbsmf_jax.metrics` with no compilation, and with no square table for a column of many classes.
+    """
+    rows = (
+        truth.astype(bool)
+        if known is None
+        else truth.astype(bool) & (Known.read(known, len(known)).codes < 0)
+    )
+    if not rows.any():
+        return f"No sample is left to score against {column!r}: each of its labels was given as known."
+    classes, clusters = np.unique(truth[rows], return_inverse=True)[1], labels[rows]
+    shares = metrics.cluster.contingency_matrix(classes, clusters) / len(classes)
+    values = {
+        "ACC": shares[linear_sum_assignment(-shares)].sum(),
+        "NMI": metrics.normalized_mutual_info_score(classes, clusters, average_method="geometric"),
+        "ARI": metrics.adjusted_rand_score(classes, clusters),
+        "purity": shares.max(axis=0).sum(),
+    }
+    whom = counted(len(classes), "sample") + ("" if known is None else " without a known label")
+    return f"Against {column!r}, on {whom}: " + ", ".join(f"{name} {v:.3f}" for name, v in values.items())

@@ -1,0 +1,1 @@
+"""The scikit-learn estimators, and their saved files."""

@@ -1,1 +1,0 @@
-"""How raw data becomes a `Problem`: encoding, scaling, the view, neighbours and the start."""

@@ -1,0 +1,102 @@
+"""The label-free graph H as a SciPy matrix, and its passage to and from the edge layout."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from scipy import sparse
+
+from rbsmf_jax.graphs import Edges, neighbour_weights
+from rbsmf_jax.recipe.search import is_approximate, nearest_others
+from rbsmf_jax.support.errors import InputError
+
+
+def default_neighbours(n: int, k: int) -> int:
+    """More for larger clusters, and never more than a cluster of the mean size can supply."""
+    return min(int(np.clip(1.75 * np.sqrt(n / k), 8, 24)), max(n // k, 2), n - 1)
+
+
+def affinity(points: np.ndarray, count: int, local: int = 7) -> sparse.csr_array:
+    """Joins each point to `count` others.
+
+    The adaptive weights are damped by a Gaussian of each pair's local scale (Zelnik-Manor and Perona 2004),
+    which does little in many dimensions and cuts the bridges over a gap in few. Mutual neighbours count most.
+    """
+    n = len(points)
+    indices, squares = nearest_others(points, min(count + 1, n - 1))
+    if count == n - 1:
+        squares = np.column_stack([squares, 4 * squares[:, -1]])
+    indices = indices[:, :count]
+    scale = np.sqrt(squares[:, : min(local, count)].mean(axis=1)) + np.float32(1e-12)
+    stretch = squares[:, :count] / (scale[:, None] * scale[indices])
+    weights = neighbour_weights(np.sqrt(squares), "adaptive") + np.float32(1e-6)
+    weights *= np.exp((stretch.min(axis=1, keepdims=True) - stretch) / 2)
+    weights /= weights.sum(axis=1, keepdims=True)
+    directed = sparse.csr_array((weights.ravel(), indices.ravel(), np.arange(n + 1) * count), (n, n))
+    directed.sort_indices()
+    reverse = directed.T.tocsr()
+    graph = (directed + reverse) * 0.1 + (directed * reverse).sqrt()
+    if is_approximate(points):  # weak one-sided edges are a third of the work, and matter only along a line
+        graph.data[graph.data < 0.05 / count] = 0
+        graph.eliminate_zeros()
+    return graph
+
+
+def with_twins(graph: sparse.csr_array, counts: np.ndarray) -> sparse.csr_array:
+    """The graph in which point i stands for `counts[i]` equal samples.
+
+    Their edges to each other are a loop. Their other edges grow only as far as the neighbours are repeated
+    too, since a crowd among single samples would find all its neighbours within itself.
+    """
+    if counts.max() == 1:
+        return graph
+    around = (graph @ counts) / graph.sum(axis=1).clip(1e-30)
+    sizes = sparse.diags_array(np.sqrt(around.clip(1, counts), dtype=np.float32))
+    return sparse.csr_array(sizes @ graph @ sizes + sparse.diags_array(np.float32(counts - 1)))
+
+
+def checked(graph: Any, n: int) -> sparse.csr_array:
+    """A user's graph, made symmetric and cleared of loops."""
+    graph = sparse.csr_array(graph.todense() if hasattr(graph, "pair_products") else graph, dtype=float)
+    if graph.shape != (n, n):
+        raise InputError(f"the graph must be {n}×{n}, a row and a column for each sample, not {graph.shape}")
+    if not np.isfinite(graph.data).all() or (graph.data < 0).any():
+        raise InputError("the graph's weights must be finite, non-negative similarities")
+    graph = sparse.csr_array(sparse.triu(graph + graph.T, 1))
+    if not graph.count_nonzero():
+        raise InputError("the graph has no edges between different samples")
+    return (graph + graph.T) / graph.max()
+
+
+def normalised(graph: sparse.csr_array) -> sparse.csr_array:
+    """D^-½ W D^-½, whose eigenvalues lie in [−1, 1]."""
+    gain = graph.sum(axis=1).clip(1e-30) ** -0.5
+    weights = graph.data * np.repeat(gain, np.diff(graph.indptr)) * gain[graph.indices]
+    return sparse.csr_array((weights.astype(np.float32), graph.indices, graph.indptr), graph.shape)
+
+
+def to_edges(graph: sparse.csr_array) -> Edges:
+    """The edge layout, with a weightless cycle through all samples so that a bi-stochastic graph fits it.
+
+    Its shape is rounded up, so that similar graphs share their compiled code.
+    """
+    n = graph.shape[0]
+    cycle = np.arange(n, dtype=np.int32)
+    ring = sparse.csr_array((np.full(n, 1e-30, np.float32), (cycle, np.roll(cycle, 1))), (n, n))
+    graph = graph + (ring + ring.T)
+    degrees = np.diff(graph.indptr)
+    # A further strip costs its slots and a scatter worth about eight more.
+    counts = np.bincount(degrees)
+    further = {width: counts @ ((np.arange(len(counts)) - 1).clip(0) // width) for width in range(4, 41, 4)}
+    width = min(further, key=lambda w: n * w + further[w] * (w + 8))
+    step = n // 8 + 1
+    strips = n + (further[width] // step + 1) * step
+    return jax.device_put(Edges.pack(graph.indptr, graph.indices, graph.data, width, strips))
+
+
+def from_edges(edges: Edges) -> sparse.csr_array:
+    """The edges that have weight."""
+    weights, neighbours, owners = (np.asarray(a) for a in (edges.weights, edges.neighbours, edges.owners))
+    used = weights > 0
+    rows = np.repeat(owners, used.sum(axis=1))
+    return sparse.csr_array((weights[used], (rows, neighbours[used])), (edges.n, edges.n))

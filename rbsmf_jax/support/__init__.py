@@ -1,0 +1,1 @@
+"""What every host folder may use. It imports nothing else of the package."""
