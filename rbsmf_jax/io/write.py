@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
+import tempfile
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rbsmf_jax.support import text as cells
 from rbsmf_jax.support.atomic import atomic
 from rbsmf_jax.support.errors import InputError
 
@@ -20,6 +21,8 @@ AnyPath = str | os.PathLike[str]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+# A cell starts after whichever separator the spreadsheet assumes. A signed number is no formula.
+_FORMULA = re.compile(r"""(^|[,;\t\r\n])(?=[ "]*[-+=@])(?! *[-+][\d.,]+([eE][-+]?\d+)?%?$)""")
 
 
 def check_output(path: AnyPath, *, inputs: Iterable[AnyPath], suffixes: Collection[str]) -> None:
@@ -64,10 +67,8 @@ def write_table(frame: pd.DataFrame, path: AnyPath) -> None:
 
 
 def _defused(value: object) -> object:
-    """Text that a spreadsheet would take for a formula, behind an apostrophe. A signed number is none."""
-    if isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
-        return value if np.isfinite(cells.to_float(value)) else f"'{value}"
-    return value
+    """Text with an apostrophe wherever a spreadsheet would see a formula begin."""
+    return _FORMULA.sub(r"\g<0>'", value) if isinstance(value, str) else value
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
@@ -75,9 +76,12 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
 
     check_size(path, *frame.shape)
     rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
-    options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": path.parent}
+    options = {"constant_memory": True, "nan_inf_to_errors": True}
     try:
-        with xlsxwriter.Workbook(path, options) as book:
+        with (
+            tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as parts,
+            xlsxwriter.Workbook(path, options | {"tmpdir": parts}) as book,
+        ):
             sheet = book.add_worksheet()
             sheet.add_write_handler(str, type(sheet).write_string)  # `write` looks for formulas and links
             sheet.freeze_panes(1, 0)
@@ -86,7 +90,7 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
             for at, row in enumerate(rows, start=1):
                 sheet.write_row(at, 0, row)
     except xlsxwriter.exceptions.FileCreateError as error:
-        raise OSError(f"{path.name} could not be written: {error}") from error
+        raise OSError(f"The workbook could not be written: {error}") from error
 
 
 def write_anndata(
@@ -98,7 +102,7 @@ def write_anndata(
     """
     import pandas as pd
 
-    from rbsmf_jax.io.arrays import load_anndata
+    from rbsmf_jax.io.arrays import extra, load_anndata
 
     check_output(path, inputs=[source], suffixes=(".h5ad",))
     data = load_anndata(Path(source))
@@ -107,5 +111,6 @@ def write_anndata(
         data.obs[name] = values if values.dtype.kind == "f" else pd.Categorical(values).rename_categories(str)
     data.obsm.update({name: np.asarray(value) for name, value in obsm.items()})
     data.obsp.update(obsp)
-    with atomic(path) as scratch:
+    nullable_text = extra("anndata", "anndata").settings.override(allow_write_nullable_strings=True)
+    with atomic(path) as scratch, nullable_text:
         data.write_h5ad(scratch, convert_strings_to_categoricals=False)

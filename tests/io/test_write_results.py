@@ -1,6 +1,5 @@
 import csv
 
-import anndata
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -22,6 +21,16 @@ def test_text_tables_defuse_formulas(tmp_path, suffix, separator):
     assert ids == ("'=id", "007", "NA", "1e5", "'=1+1", "<b>", "{=1+1}", "'@a", "-5", "'-a", "mailto:a")
     assert clusters[1] == "-1"
     assert frame.equals(FRAME)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv"])
+@pytest.mark.parametrize("assumed", ",;\t")
+def test_no_formula_appears_under_another_separator(tmp_path, suffix, assumed):
+    ids = [f"a{separator}{start}1+1" for separator in ",;\t\n" for start in ("=", " +", '"=', "@")]
+    write_table(pd.DataFrame({"n": 0, "id": ids}), tmp_path / f"out{suffix}")
+    with (tmp_path / f"out{suffix}").open(newline="") as file:
+        cells = [cell for row in csv.reader(file, delimiter=assumed) for cell in row]
+    assert not any(cell.lstrip(' "').startswith(tuple("=+@")) for cell in cells)
 
 
 def test_workbooks_hold_text_cells(tmp_path):
@@ -62,10 +71,14 @@ def test_check_output(tmp_path, name, message):
 
 
 def test_anndata_in_and_out(tmp_path):
+    anndata = pytest.importorskip("anndata")
     source, out = tmp_path / "cells.h5ad", tmp_path / "out.h5ad"
     x = sparse.csr_matrix(np.arange(6.0).reshape(3, 2))
     obs = pd.DataFrame({"Type": pd.Categorical(["B", None, "T"])}, index=["007", "NA", "c"])
-    anndata.AnnData(x, obs, pd.DataFrame(index=["g1", "g2"]), uns={"lab": "ours"}).write_h5ad(source)
+    obs["donor"] = pd.array(["d1", None, "d2"], "string")
+    data = anndata.AnnData(x, obs, pd.DataFrame(index=["g1", "g2"]), uns={"lab": "ours"})
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        data.write_h5ad(source, convert_strings_to_categoricals=False)
     samples = read(source, set_aside=["type"], keep=["g2", "g1"], only=True)
     assert (list(samples.ids), list(samples.columns["type"])) == (["007", "NA", "c"], ["B", None, "T"])
     assert (samples.feature_names, samples.x.toarray().tolist()) == (["g2", "g1"], [[1, 0], [3, 2], [5, 4]])
@@ -79,6 +92,7 @@ def test_anndata_in_and_out(tmp_path):
         ["2", "10"],
     )
     assert (copy.obs["score"].dtype, copy.obsm["X_v"].shape, copy.uns["lab"]) == (float, (3, 2), "ours")
+    assert list(copy.obs["donor"].fillna("gap")) == ["d1", "gap", "d2"]
     np.testing.assert_array_equal(copy.obsp["graph"].toarray(), np.eye(3))
     np.testing.assert_array_equal(copy.X.toarray(), x.toarray())
     assert source.read_bytes() == before
