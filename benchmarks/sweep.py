@@ -18,13 +18,12 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 import jax.numpy as jnp
 import numpy as np
-import psutil
 
 from rbsmf_jax import Problem, Status, datasets, graphs
 from rbsmf_jax.models import rbsmf, spectral
 from rbsmf_jax.numerics.linalg import unit_rows
-from rbsmf_jax.study.entry import tune_compiler
 from rbsmf_jax.study.protocol import WEIGHTS
+from rbsmf_jax.support import settings
 from rbsmf_jax.sweep import grid, sweep
 from tests import reference
 
@@ -58,11 +57,10 @@ def main() -> None:
         help="how many of each cell's seeds NumPy runs; its time is scaled to all of them",
     )
     numpy_seeds = parser.parse_args().numpy_seeds
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else psutil.cpu_count()
-    tune_compiler()  # as the sweep command does
+    settings.prepare_for_studies()
     jax.config.update("jax_platforms", "cpu")
-    jax.config.update("jax_num_cpu_devices", cores)
     jax.config.update("jax_enable_compilation_cache", False)
+    cores = jax.device_count()
 
     data = datasets.load("orl")
     x = jnp.asarray(data.unit_scaled(), jnp.float32)

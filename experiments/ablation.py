@@ -14,7 +14,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
-from rbsmf_jax.study import comparison, entry, lanes
+from rbsmf_jax.cli.experiment import script
+from rbsmf_jax.study import comparison, lanes
 from rbsmf_jax.study.comparison import Comparison
 from rbsmf_jax.study.lanes import Row
 from rbsmf_jax.study.protocol import NEIGHBOURS, NO_STEPS, Data, Method
@@ -84,4 +85,4 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    entry.script(run, PRESET, __doc__, "runs/ablation")
+    script(run, PRESET, __doc__, "runs/ablation")

@@ -12,7 +12,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
-from rbsmf_jax.study import cells, comparison, entry, lanes
+from rbsmf_jax.cli.experiment import script
+from rbsmf_jax.study import cells, comparison, lanes
 from rbsmf_jax.study.comparison import Comparison
 from rbsmf_jax.study.protocol import NEIGHBOURS, NMFS, NO_STEPS, START, WEIGHTING, WEIGHTS, Data, Method
 from rbsmf_jax.study.tables import publish
@@ -80,4 +81,4 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    entry.script(run, PRESET, __doc__, "runs/compare")
+    script(run, PRESET, __doc__, "runs/compare")

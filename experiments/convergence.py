@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
 from rbsmf_jax import solve_scan
+from rbsmf_jax.cli.experiment import script
 from rbsmf_jax.models import nmf
-from rbsmf_jax.study import entry, lanes
+from rbsmf_jax.study import lanes
 from rbsmf_jax.study.folder import Folder
 from rbsmf_jax.study.protocol import NMFS, Data
 from rbsmf_jax.study.tables import Entry, Table, publish
@@ -49,4 +50,4 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    entry.script(run, PRESET, __doc__, "runs/convergence")
+    script(run, PRESET, __doc__, "runs/convergence")

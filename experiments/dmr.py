@@ -11,7 +11,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
-from rbsmf_jax.study import comparison, entry, lanes
+from rbsmf_jax.cli.experiment import script
+from rbsmf_jax.study import comparison, lanes
 from rbsmf_jax.study.comparison import Comparison
 from rbsmf_jax.study.config import check_name
 from rbsmf_jax.study.protocol import NEIGHBOURS, START, WEIGHTING, Data, Method
@@ -74,4 +75,4 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    entry.script(run, PRESET, __doc__, "runs/dmr")
+    script(run, PRESET, __doc__, "runs/dmr")

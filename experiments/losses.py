@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
+from rbsmf_jax.cli.experiment import script
 from rbsmf_jax.losses import L2, L21, Hx
-from rbsmf_jax.study import entry
 from rbsmf_jax.study.folder import Folder
 from rbsmf_jax.study.tables import Entry, Table, publish
 from rbsmf_jax.support.errors import InputError
@@ -40,4 +40,4 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    entry.script(run, PRESET, __doc__, "runs/losses")
+    script(run, PRESET, __doc__, "runs/losses")

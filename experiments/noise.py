@@ -10,7 +10,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
-from rbsmf_jax.study import comparison, entry, lanes
+from rbsmf_jax.cli.experiment import script
+from rbsmf_jax.study import comparison, lanes
 from rbsmf_jax.study.protocol import NMFS, Data, Method
 from rbsmf_jax.study.tables import publish
 from rbsmf_jax.support.errors import InputError
@@ -40,4 +41,4 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    entry.script(run, PRESET, __doc__, "runs/noise")
+    script(run, PRESET, __doc__, "runs/noise")

@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
 from rbsmf_jax import Problem, solve
+from rbsmf_jax.cli.experiment import script
 from rbsmf_jax.models import nmf
-from rbsmf_jax.study import entry
 from rbsmf_jax.study.folder import Folder
 from rbsmf_jax.study.protocol import NMFS
 from rbsmf_jax.study.tables import Entry, Table, publish
@@ -32,7 +32,7 @@ PUBLISHED = {
 
 
 @dataclasses.dataclass(frozen=True)
-class Fit:
+class FittedLine:
     points: np.ndarray
     reconstruction: np.ndarray
     outlier_weights: np.ndarray
@@ -47,16 +47,18 @@ def points(seed: int) -> np.ndarray:
     return np.abs(np.vstack([inliers, rng.normal([20, 62], 3, (OUTLIERS, 2))])).astype(np.float32)
 
 
-def fit(method: str, seed: int) -> Fit:
+def fit(method: str, seed: int) -> FittedLine:
     x, params = points(seed), dataclasses.replace(NMFS[method].params, tol=1e-6)
     problem = Problem(jax.device_put(x), k=1)
     state = solve(nmf, jax.random.key(seed), problem, params).state
     u, v = np.asarray(state.centroids), np.asarray(state.indicator)
     angle = abs(np.degrees(np.arctan2(u[1, 0], u[0, 0]) - np.arctan(SLOPE)))
-    return Fit(x, v @ u.T, np.asarray(jax.jit(nmf.weights)(state, problem, params))[INLIERS:], float(angle))
+    return FittedLine(
+        x, v @ u.T, np.asarray(jax.jit(nmf.weights)(state, problem, params))[INLIERS:], float(angle)
+    )
 
 
-def _draw(fits: Mapping[str, Sequence[Fit]]) -> Figure:
+def _draw(fits: Mapping[str, Sequence[FittedLine]]) -> Figure:
     figure = Figure(figsize=(6, 6), layout="constrained")
     plot = figure.add_subplot(aspect="equal")
     plot.axline((0, 0), slope=SLOPE, color="grey", linewidth=0.8, label="the inliers' line")
@@ -90,4 +92,4 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    entry.script(run, PRESET, __doc__, "runs/outliers")
+    script(run, PRESET, __doc__, "runs/outliers")

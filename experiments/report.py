@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from rbsmf_jax.study import entry
+from rbsmf_jax.cli.experiment import script
 from rbsmf_jax.support.atomic import atomic
 
 PRESET = ConfigDict({"page": "docs/reproduction.md"})
@@ -43,4 +43,4 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    entry.script(run, PRESET, __doc__, "runs")
+    script(run, PRESET, __doc__, "runs")

@@ -2,8 +2,7 @@
 
 import sys
 
-from rbsmf_jax.cli import sweep
-from rbsmf_jax.support.errors import guarded
+from rbsmf_jax import cli
 
 if __name__ == "__main__":
-    sys.exit(guarded(sweep.main, sys.argv[1:]))
+    sys.exit(cli.main(["sweep", *sys.argv[1:]]))

@@ -12,6 +12,9 @@ import optax
 from jax.scipy.special import entr
 from jax.typing import ArrayLike
 
+Size = int | tuple[int, int] | None
+"""A bound on the labels, or one on the classes and one on the clusters."""
+
 _MEANS: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
     "geometric": lambda a, b: jnp.sqrt(a * b),
     "arithmetic": lambda a, b: (a + b) / 2,
@@ -19,18 +22,19 @@ _MEANS: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
 }
 
 
-def contingency(truth: ArrayLike, labels: ArrayLike, size: int | None = None) -> jax.Array:
+def contingency(truth: ArrayLike, labels: ArrayLike, size: Size = None) -> jax.Array:
     """The share of the samples in each class (row) and cluster (column)."""
     rows, columns = jnp.asarray(truth), jnp.asarray(labels)
     if rows.ndim != 1 or rows.shape != columns.shape or not rows.size:
         raise ValueError(f"give one class and one cluster per sample, not {rows.shape} and {columns.shape}")
     if size is None:
         rows, columns = (jnp.unique(values, return_inverse=True)[1] for values in (rows, columns))
-        size = int(max(rows.max(), columns.max())) + 1
-    return jnp.zeros((size, size)).at[rows, columns].add(1) / len(rows)
+        size = (int(rows.max()) + 1, int(columns.max()) + 1)
+    shape = size if isinstance(size, tuple) else (size, size)
+    return jnp.zeros(shape).at[rows, columns].add(1) / len(rows)
 
 
-def accuracy(truth: ArrayLike, labels: ArrayLike, size: int | None = None) -> jax.Array:
+def accuracy(truth: ArrayLike, labels: ArrayLike, size: Size = None) -> jax.Array:
     """ACC: the share that is right under the best one-to-one matching of clusters to classes.
 
     >>> float(accuracy(jnp.array([0, 0, 1, 1]), jnp.array([1, 1, 1, 0])))
@@ -43,7 +47,7 @@ def accuracy(truth: ArrayLike, labels: ArrayLike, size: int | None = None) -> ja
 def nmi(
     truth: ArrayLike,
     labels: ArrayLike,
-    size: int | None = None,
+    size: Size = None,
     average: Literal["geometric", "arithmetic", "max"] = "geometric",
 ) -> jax.Array:
     """Mutual information over a mean of the two entropies: geometric in RBSMF's paper, max in GNMF's."""
@@ -54,6 +58,6 @@ def nmi(
     return jnp.where(a * b > 0, score, jnp.where(a + b > 0, 0.0, 1.0))
 
 
-def purity(truth: ArrayLike, labels: ArrayLike, size: int | None = None) -> jax.Array:
+def purity(truth: ArrayLike, labels: ArrayLike, size: Size = None) -> jax.Array:
     """The share that belongs to its cluster's largest class."""
     return contingency(truth, labels, size).max(axis=0).sum()

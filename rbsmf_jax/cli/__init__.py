@@ -1,28 +1,31 @@
 """The `rbsmf` command."""
 
-import importlib
 import sys
 from collections.abc import Sequence
 
-from rbsmf_jax.support.errors import InputError, guarded
+from rbsmf_jax.cli import cluster, predict, sweep
+from rbsmf_jax.cli.options import Parser
+from rbsmf_jax.support.errors import guarded
 
 COMMANDS = {
-    "cluster": "group the samples of a table, a matrix or a folder of images",
-    "predict": "place new samples in the clusters of a saved model",
-    "sweep": "search a model's parameters on a benchmark set; by default, the paper's ORL sweep",
+    "cluster": (cluster, "group the samples of a table, a matrix or a folder of images"),
+    "predict": (predict, "place new samples in the clusters of a saved model"),
+    "sweep": (sweep, "search one model's parameters on one data set; by default, the paper's ORL sweep"),
 }
-"""Each is a module of `rbsmf_jax.cli` with `main(arguments)`, imported only when it is called."""
+"""Each module has `add_options(parser)` and `run(options)`, and imports nothing heavy until it runs."""
 
 
 def _dispatch(arguments: Sequence[str]) -> None:
-    if not arguments or arguments[0] in ("-h", "--help"):
-        print("usage: rbsmf COMMAND [--help]\n")
-        for name, purpose in COMMANDS.items():
-            print(f"  {name:9}{purpose}")
-    elif arguments[0] in COMMANDS:
-        importlib.import_module(f"rbsmf_jax.cli.{arguments[0]}").main(arguments[1:])
-    else:
-        raise InputError(f"There is no command {arguments[0]!r}. Choose from {', '.join(COMMANDS)}.")
+    parser = Parser(prog="rbsmf")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command", required=True)
+    for name, (module, purpose) in COMMANDS.items():
+        module.add_options(commands.add_parser(name, help=purpose, description=module.__doc__))
+    if not arguments:
+        parser.print_help()
+        return
+    options = parser.parse_args(arguments)
+    module, _ = COMMANDS[options.command]
+    module.run(options)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -6,15 +6,14 @@ rbsmf cluster examples/wine.csv --labels cultivar --report report.html
 
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
 
 from rbsmf_jax.cli.options import Parser, path, whole
 
 RESAMPLES = 10
 
 
-def _parse(arguments: Sequence[str]) -> Namespace:
-    parser = Parser("cluster", __doc__)
+def add_options(parser: Parser) -> None:
+    """The command's options."""
     add = parser.add_argument
     add("--k", "-k", type=whole(1), help="the number of clusters; by default it is chosen")
     parser.add_files()
@@ -28,12 +27,10 @@ def _parse(arguments: Sequence[str]) -> Namespace:
     add("--stability", action="store_true", help=f"measure agreement over {RESAMPLES} resampled fits")
     add("--no-scale", action="store_true", help="keep the columns in the file's proportions")
     add("--seed", type=whole(0), default=0, help="the same seed gives the same result (default 0)")
-    return parser.parse_args(arguments)
 
 
-def main(arguments: Sequence[str]) -> None:
+def run(options: Namespace) -> None:
     """Runs the command. Each import waits until the cheaper checks before it have passed."""
-    options = _parse(arguments)
     from rbsmf_jax.cli import files
     from rbsmf_jax.io.write import check_output
 

@@ -6,18 +6,20 @@ rbsmf predict model.npz new.csv --out labels.csv
 
 import dataclasses
 import warnings
-from collections.abc import Sequence
+from argparse import Namespace
 
 from rbsmf_jax.cli.options import Parser, path
 from rbsmf_jax.support.errors import InputError
 
 
-def main(arguments: Sequence[str]) -> None:
-    """Runs the command."""
-    parser = Parser("predict", __doc__)
+def add_options(parser: Parser) -> None:
+    """The command's options."""
     parser.add_argument("model", metavar="MODEL", type=path, help="from rbsmf cluster --save, or RBSMF.save")
     parser.add_files()
-    options = parser.parse_args(arguments)
+
+
+def run(options: Namespace) -> None:
+    """Runs the command."""
     from rbsmf_jax.cli import files, summary
     from rbsmf_jax.io.images import resized
 

@@ -1,12 +1,12 @@
 """The lines that `cluster` and `predict` print about a result."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from sklearn import metrics
+from sklearn.metrics import adjusted_rand_score
 
 from rbsmf_jax.io.samples import counted
 from rbsmf_jax.recipe.choose import Choice
 from rbsmf_jax.recipe.known import Known
+from rbsmf_jax.study.scores import score_partitions
 
 _MOST_ROWS = 50
 
@@ -43,10 +43,7 @@ def sizes(
 
 
 def scores(column: str, truth: np.ndarray, labels: np.ndarray, known: np.ndarray | None = None) -> str:
-    """Agreement with the true classes, over the samples that have one and whose label the fit was not told.
-
-    These are `rbsmf_jax.metrics` with no compilation, and with no square table for a column of many classes.
-    """
+    """Agreement with the true classes, over the samples that have one which the fit was not told."""
     rows = (
         truth.astype(bool)
         if known is None
@@ -55,12 +52,12 @@ def scores(column: str, truth: np.ndarray, labels: np.ndarray, known: np.ndarray
     if not rows.any():
         return f"No sample is left to score against {column!r}: each of its labels was given as known."
     classes, clusters = np.unique(truth[rows], return_inverse=True)[1], labels[rows]
-    shares = metrics.cluster.contingency_matrix(classes, clusters) / len(classes)
+    found = score_partitions(classes, [clusters])
     values = {
-        "ACC": shares[linear_sum_assignment(-shares)].sum(),
-        "NMI": metrics.normalized_mutual_info_score(classes, clusters, average_method="geometric"),
-        "ARI": metrics.adjusted_rand_score(classes, clusters),
-        "purity": shares.max(axis=0).sum(),
+        "ACC": found["acc"][0],
+        "NMI": found["nmi"][0],
+        "ARI": adjusted_rand_score(classes, clusters),
+        "purity": found["purity"][0],
     }
     whom = counted(len(classes), "sample") + ("" if known is None else " without a known label")
     return f"Against {column!r}, on {whom}: " + ", ".join(f"{name} {v:.3f}" for name, v in values.items())

@@ -1,15 +1,23 @@
-"""Searches one model's parameters on one benchmark set. With no --config, this is the paper's ORL sweep.
+"""Searches one model's parameters on one data set. With no --config, this is the paper's ORL sweep.
 
 rbsmf sweep --workdir=runs/orl
 rbsmf sweep --config.data=ecoli --config.model=gnmf --config.grid.alpha=1,10 --config.params.max_steps=50
 """
 
-from collections.abc import Sequence
+import importlib
+from argparse import Namespace
 
-from rbsmf_jax.study import entry, search
+from rbsmf_jax.cli.options import Parser
 
 
-def main(arguments: Sequence[str]) -> None:
+def add_options(parser: Parser) -> None:
+    """The command's options."""
+    parser.add_study(lambda: importlib.import_module("rbsmf_jax.study.search").preset())
+
+
+def run(options: Namespace) -> None:
     """Runs the command."""
-    entry.tune_compiler()
-    entry.start(arguments, search.run, search.preset(), usage=__doc__)
+    from rbsmf_jax.cli import experiment
+    from rbsmf_jax.study import search
+
+    experiment.launch(search.run, options)

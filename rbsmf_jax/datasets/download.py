@@ -4,6 +4,8 @@ import hashlib
 import os
 from pathlib import Path
 
+from rbsmf_jax.support.settings import cache_folder
+
 _MIRROR = "https://raw.githubusercontent.com"
 _SCIKIT_FEATURE = f"{_MIRROR}/jundongl/scikit-feature/48cffad4e88ff4b9d2f1c7baffb314d1b3303792/skfeature/data"
 _TIMEOUT = (5, 30)  # seconds to connect, and seconds of silence
@@ -40,9 +42,7 @@ def data_dir() -> Path:
     """The folder that RBSMF_DATA_DIR names, or else the user's cache."""
     if folder := os.environ.get("RBSMF_DATA_DIR"):
         return Path(folder).expanduser()
-    import pooch
-
-    return Path(pooch.os_cache("rbsmf"))
+    return cache_folder()
 
 
 def fetch(name: str) -> Path:

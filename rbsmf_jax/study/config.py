@@ -1,13 +1,13 @@
 """A config: an experiment's preset, changed by a file and then by `--config.field=value`."""
 
-import ast
 import difflib
 import runpy
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ml_collections import ConfigDict
+from absl import flags
+from ml_collections import ConfigDict, config_flags
 
 from rbsmf_jax.support.errors import InputError
 
@@ -36,16 +36,6 @@ def like(example: Any, value: Any, name: str) -> Any:
     return value
 
 
-def _parse(text: str) -> Any:
-    """A Python literal, in which words need no quotes."""
-    try:
-        return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false", "none") else text)
-    except (ValueError, SyntaxError):
-        if "," in text:
-            return tuple(_parse(word.strip()) for word in text.strip("()[]").split(",") if word.strip())
-        return text
-
-
 def _merge(config: dict[str, Any], changes: Mapping[str, Any], preset: Mapping[str, Any], path: str) -> None:
     """Changes `config` in place. A section that is empty in the preset takes any field."""
     for name, value in changes.items():
@@ -69,17 +59,40 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} must define get_config(), which returns a ConfigDict: {error!r}") from error
 
 
-def resolve(preset: ConfigDict, file: str | None, overrides: Mapping[str, str]) -> ConfigDict:
-    """The preset after the file's `get_config()` and the overrides, whose keys are dotted paths.
+def _parse(preset: ConfigDict, overrides: Sequence[str]) -> dict[str, Any]:
+    """Each override's value, under its dotted path. A field with no default takes any literal."""
+    typed = ConfigDict({name: value for name, value in preset.to_dict().items() if value is not None})
+    values, argv = flags.FlagValues(), ["", *overrides]
+    try:
+        config_flags.DEFINE_config_dict(
+            "config", typed, flag_values=values, lock_config=False, accept_new_attributes=True, sys_argv=argv
+        )
+        _, *unused = values(argv)
+    except (flags.Error, KeyError, TypeError) as error:
+        raise InputError(f"{error}. --help lists the options.") from error
+    if unused:
+        raise InputError(f"{unused[0]!r} is not an option. A config file is given as --config=FILE.")
+    return {path: _words(value) for path, value in config_flags.get_override_values(values["config"]).items()}
 
-    >>> resolve(ConfigDict({"seeds": 10, "sets": ("orl",)}), None, {"sets": "yale,vote"}).sets
+
+def _words(value: Any) -> Any:
+    """ml_collections reads `a,b` as one word, where it reads `1,2` as two numbers."""
+    match value:
+        case (str(text),):
+            return tuple(word.strip() for word in text.strip("()[]").split(",") if word.strip())
+    return value
+
+
+def resolve(preset: ConfigDict, file: Path | None = None, overrides: Sequence[str] = ()) -> ConfigDict:
+    """The preset, changed by the file's `get_config()` and then by the command line.
+
+    >>> resolve(ConfigDict({"seeds": 10, "sets": ("orl",)}), None, ["--config.sets=yale,vote"]).sets
     ('yale', 'vote')
     """
     config, examples = preset.to_dict(), preset.to_dict()
     if file:
-        _merge(config, _read(Path(file)), examples, "config")
-    for path, text in overrides.items():
-        change = _parse(text)
+        _merge(config, _read(file), examples, "config")
+    for path, change in _parse(preset, overrides).items():
         for name in reversed(path.split(".")):
             change = {name: change}
         _merge(config, change, examples, "config")

@@ -1,11 +1,19 @@
-"""Keeping compiled code between runs."""
+"""What the commands set for their process: the cache folder, XLA's flags and the CPU devices."""
 
 import contextlib
 import os
 import warnings
+from pathlib import Path
 
-import jax
 import platformdirs
+
+_QUICKER_SWEEP = "--xla_cpu_use_fusion_emitters=false --xla_cpu_prefer_vector_width=512"
+_PATIENT_PROCESSES = f"--xla_cpu_collective_timeout_seconds={7 * 24 * 3600}"
+
+
+def cache_folder() -> Path:
+    """The user's folder for downloaded data and compiled code."""
+    return platformdirs.user_cache_path("rbsmf")
 
 
 def keep_compiled_code() -> None:
@@ -13,13 +21,48 @@ def keep_compiled_code() -> None:
 
     Whoever can write there can run code as this user, so a folder that cannot be made private is not used.
     """
+    import jax
+
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
-    folder = platformdirs.user_cache_path("rbsmf") / "compiled"
+    folder = cache_folder() / "compiled"
     with contextlib.suppress(OSError):
         folder.mkdir(0o700, parents=True, exist_ok=True)
         if not hasattr(os, "geteuid") or folder.stat().st_uid == os.geteuid():
             folder.chmod(0o700)
             jax.config.update("jax_compilation_cache_dir", str(folder))
+
+
+def study_flags() -> str:
+    """XLA_FLAGS for a study. XLA aborts on a flag that it does not know, so only a tested release gets ours.
+
+    Processes wait a week for each other's lanes, not XLA's half hour. Unless the user has set flags,
+    compilation is also made quicker and vectors wider.
+    """
+    from jaxlib.version import __version_info__ as release
+
+    if release[:2] != (0, 10):
+        return os.environ.get("XLA_FLAGS", "")
+    return f"{_PATIENT_PROCESSES} {os.environ.get('XLA_FLAGS', _QUICKER_SWEEP)}"
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, under its affinity and its container's CPU quota."""
+    import joblib
+
+    return joblib.cpu_count()
+
+
+def prepare_for_studies() -> None:
+    """Sets `study_flags`, and makes each core a device unless JAX_NUM_CPU_DEVICES says otherwise.
+
+    `vmap` alone would stay on one core. Call this before JAX computes anything.
+    """
+    import jax
+
+    os.environ["XLA_FLAGS"] = study_flags()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # LAPACK's own threads would fight the devices
+    if jax.config.values["jax_num_cpu_devices"] < 0:
+        jax.config.update("jax_num_cpu_devices", usable_cores())

@@ -13,7 +13,12 @@ from rbsmf_jax.study.tables import Entry, Table
 
 
 def run(experiment, folder, **fields):
-    experiment.run(config.resolve(experiment.PRESET, None, fields), folder)
+    experiment.run(
+        config.resolve(
+            experiment.PRESET, None, [f"--config.{name}={value}" for name, value in fields.items()]
+        ),
+        folder,
+    )
 
 
 def read_csv(path):
@@ -62,7 +67,7 @@ def test_compare_goes_on_without_a_missing_set_and_resumes(tmp_path, monkeypatch
 
 
 def test_each_repeat_of_random_data_has_its_own_draw():
-    preset = config.resolve(noise.PRESET, None, {"seeds": "3"})
+    preset = config.resolve(noise.PRESET, None, ["--config.seeds=3"])
     trial = lanes.Trial(Data("orl", block=4), noise.METHODS["k-means"])
     drawn = [lanes.problem(trial.data, trial.method, c.draw, None).x for c in lanes._chunks(trial, preset)]
     assert len({np.asarray(x).tobytes() for x in drawn}) == 3

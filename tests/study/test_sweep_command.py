@@ -16,7 +16,8 @@ from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
 from rbsmf_jax import cli, datasets, lloyd
-from rbsmf_jax.study import cells, config, entry, lanes, search
+from rbsmf_jax.study import cells, config, lanes, search
+from rbsmf_jax.support import settings
 
 ROOT = Path(__file__).parents[2]
 SMALL = ["--config.data=ecoli", "--config.model=gnmf", "--config.seeds=3", "--config.chunk=4"]
@@ -25,7 +26,7 @@ SMALL += ["--config.start=kmeans", "--config.grid.alpha=0.1,1,100", "--config.pa
 
 @pytest.fixture(autouse=True)
 def keep_devices(monkeypatch):
-    monkeypatch.setattr(entry, "_use_every_core", lambda: None)
+    monkeypatch.setattr(settings, "prepare_for_studies", lambda: None)
 
 
 def sweep(folder, *more):
@@ -136,14 +137,14 @@ def test_lanes_out_of_steps_are_never_best(capsys):
         ("configs/orl.py", "--config=FILE"),
         ("--wordkir=x", "wordkir"),
         ("--config.sedes=2", "Did you mean seeds?"),
-        ("--config.seeds=two", "a value like 10"),
+        ("--config.seeds=two", "seeds=two"),
         ("--config.seeds=0", "at least 1"),
         ("--config.seeds=1000000", "at most 1,000,000"),
         ("--config.data=ORLL", "no data set"),
         ("--config.model=gnfm", "Did you mean gnmf?"),
         ("--config.params.rhoo=1.1", "Did you mean rho?"),
         ("--config.params.loss=l3", "no loss"),
-        ("--config.params=1", "is a section"),
+        ("--config.params=1", "params=1"),
         ("--config.grid.alpha=-1", "not negative"),
         ("--config.grid.alpha=()", "at least one value"),
         ("--config.grid.max_steps=1,2", "fixed for a whole sweep"),
@@ -162,5 +163,5 @@ def test_bad_input_gets_one_line_and_no_folder(argument, message, tmp_path, caps
 
 def test_every_config_names_its_data():
     files = sorted((ROOT / "configs").glob("*.py"))
-    assert {config.resolve(search.preset(), str(file), {}).data for file in files} == {f.stem for f in files}
+    assert {config.resolve(search.preset(), file).data for file in files} == {f.stem for f in files}
     assert {file.stem for file in files} == set(datasets.NAMES) - {"orl32"}

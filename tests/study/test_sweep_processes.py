@@ -50,7 +50,10 @@ def test_a_killed_worker_loses_nothing_and_results_match_one_process(tmp_path):
     kept = {path: path.stat().st_ino for path in run.glob("chunks/*.npz")}
 
     with two_processes(tmp_path) as both:
-        search.run(config.resolve(search.preset(), None, FIELDS), tmp_path / "alone")
+        search.run(
+            config.resolve(search.preset(), None, [f"--config.{k}={v}" for k, v in FIELDS.items()]),
+            tmp_path / "alone",
+        )
         assert [process.wait(timeout=200) for process in both] == [0, 0], (tmp_path / "0.log").read_text()
     assert kept == {path: path.stat().st_ino for path in kept}
     assert not any((tmp_path / "1").iterdir())
