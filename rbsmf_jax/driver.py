@@ -1,5 +1,6 @@
 """The one loop that runs every model, and its scan twin for histories and gradients."""
 
+import dataclasses
 import enum
 from types import ModuleType
 from typing import Any
@@ -13,7 +14,26 @@ from rbsmf_jax.pytree import record
 
 Model = ModuleType
 """A module with `Params` (which has `tol` and `max_steps`), `State`, `init`, `step`, `objective`,
-`residual` and `labels`."""
+`residual` and `labels`. `traits` reads what else it may say about itself."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Traits:
+    """What a model says about itself, in module constants with these names in capitals. Each is optional."""
+
+    uses_graph: bool = True
+    """It reads `Problem.graph`."""
+    takes_start: bool = True
+    """It refines a partition that it is given. If not, it is meant to seed itself."""
+    takes_weights: bool = False
+    """It honours `Problem.weights`."""
+    non_negative: bool = False
+    """It needs data with no negative value."""
+
+
+def traits(model: Model) -> Traits:
+    """The model's constants, with the default for each that it leaves out."""
+    return Traits(**{name: getattr(model, name.upper(), usual) for name, usual in vars(Traits()).items()})
 
 
 class Status(enum.IntEnum):
@@ -47,10 +67,10 @@ class _Progress:
 
 
 def _begin(model: Model, key: jax.Array, problem: Problem, params: Any) -> _Progress:
-    residual, residuals = (
-        jnp.array(jnp.inf, problem.x.dtype),
-        jnp.zeros(params.max_steps + 1, problem.x.dtype),
-    )
+    if problem.weights is not None and not traits(model).takes_weights:
+        raise ValueError(f"{model.__name__} does not set TAKES_WEIGHTS, so it would ignore Problem.weights")
+    residual = jnp.array(jnp.inf, problem.x.dtype)
+    residuals = jnp.zeros(params.max_steps + 1, problem.x.dtype)
     return _Progress(model.init(key, problem, params), residual, jnp.int32(0), residuals)
 
 

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from rbsmf_jax.numerics import rows
 from rbsmf_jax.numerics.linalg import root
 
 
@@ -90,11 +91,12 @@ class Hx(Loss):
         return self._or_zero(jnp.maximum(a, 0), b, lam)
 
 
-def sample_weights(loss: Loss, r: jax.Array) -> jax.Array:
+def sample_weights(loss: Loss, r: jax.Array, counts: rows.Counts = None) -> jax.Array:
     """The weights of eqs. 13 and 26, floored so that a perfectly fitted sample does not take them all.
 
-    The floor is a thousandth of the residuals' geometric mean, which an outlier barely moves.
+    The floor is a thousandth of the residuals' geometric mean, which an outlier barely moves. With
+    `counts`, a residual stands for that many samples, and the weight is that of one of them.
     """
-    least = jnp.finfo(r.dtype).eps * r.max() + jnp.finfo(r.dtype).tiny ** 0.25
-    typical = jnp.exp(jnp.log(r + least).mean())
+    least = jnp.finfo(r.dtype).eps * rows.mask(r, counts).max() + jnp.finfo(r.dtype).tiny ** 0.25
+    typical = jnp.exp(rows.mean(jnp.log(r + least), counts))
     return loss.weight(jnp.maximum(r, 1e-3 * typical))

@@ -1,4 +1,7 @@
-"""Projections onto the bi-stochastic graphs: S ≥ 0, S = Sᵀ, S1 = 1, diag(S) = 0 (eq. 51)."""
+"""Projections onto the bi-stochastic graphs: S ≥ 0, S = Sᵀ, S1 = 1, diag(S) = 0 (eq. 51).
+
+Where a row has copies, these hold among all the copies: s_ii joins two of them, and padding has no edges.
+"""
 
 import dataclasses
 from typing import Protocol
@@ -8,6 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from rbsmf_jax.graphs.layouts import Dense, Graph
+from rbsmf_jax.numerics import rows
 from rbsmf_jax.numerics.loops import repeat, when
 from rbsmf_jax.pytree import record
 
@@ -80,14 +84,16 @@ class Nearest:
         def ascend(last: _Ascent) -> _Ascent:
             u, push, streak = last.shifts + last.move, last.push, last.streak
             degrees, counts = slack(u).positive_totals()
-            move = (degrees - 1) / (2 * jnp.maximum(counts, 1))
+            excess = rows.mask(degrees - 1, target.counts)
+            empty = rows.mask(counts == 0, target.counts)
+            move = excess / (2 * jnp.maximum(counts, 1))
             if self.momentum:
-                streak = jnp.where(jnp.sum((degrees - 1) * last.move) > 0, streak + 1, 0)
+                streak = jnp.where(rows.total(excess * last.move, target.counts) > 0, streak + 1, 0)
                 push = streak / (streak + 3) * (push + move)
                 move += push
-            flags = (~(jnp.abs(degrees - 1) >= self.tol), counts > 0)  # NaN ends the rounds too
+            flags = (~(jnp.abs(excess) >= self.tol), ~empty)  # NaN ends the rounds too
             met, filled = lax.reduce(flags, (True, True), lambda a, b: (a[0] & b[0], a[1] & b[1]), (0,))
-            move = when(~filled, lambda move: move + jnp.minimum(slack(u).row_maxima(), 0), move)
+            move = when(~filled, lambda move: move + jnp.where(empty, slack(u).row_maxima(), 0), move)
             return _Ascent(u, degrees, met, move, push, streak)
 
         first = _Ascent(shifts, zeros, jnp.array(False), zeros, zeros, jnp.zeros((), shifts.dtype))
@@ -109,11 +115,13 @@ class Plain:
     def __call__(self, target: Graph, shifts: jax.Array) -> Learned:
         if not isinstance(target, Dense):
             raise TypeError("the plain projection fills every pair, so it needs the dense layout")
+        if target.copies is not None:
+            raise ValueError("the plain projection takes no Problem.weights; use graphs.Nearest()")
         n = len(shifts)
 
         def alternate(_: jax.Array, t: jax.Array) -> jax.Array:
-            rows = t.sum(axis=1)
-            u = rows / n - (n + rows.sum()) / (2 * n * n)
+            sums = t.sum(axis=1)
+            u = sums / n - (n + sums.sum()) / (2 * n * n)
             return jnp.where(target.off_diagonal(), jnp.maximum(t - (u[:, None] + u), 0), 0)
 
         graph = Dense(lax.fori_loop(0, self.rounds, alternate, target.weights))

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from rbsmf_jax.numerics.linalg import matmul, positive_totals
+from rbsmf_jax.numerics.rows import total
 from rbsmf_jax.pytree import record, static
 
 STRIP_BLOCK = 256
@@ -39,30 +40,87 @@ def _weighted_rows(v: jax.Array, weights: jax.Array, rows: jax.Array) -> jax.Arr
 
 
 @record
+class Copies:
+    """What a graph needs where each row stands for several equal samples (see `Problem.weights`)."""
+
+    counts: jax.Array
+    """w, the copies of each row."""
+    reach: jax.Array
+    """How many samples each pair joins to one copy of i: w_j, w_i − 1 on a loop, and 0 from padding."""
+
+
+@record
 class Graph:
-    """Weights on pairs (i, j). An array shaped like `weights` holds one value for each stored pair."""
+    """Weights on pairs (i, j). An array shaped like `weights` holds one value for each stored pair.
+
+    With `copies`, the operations are those of the larger graph among all copies, as one copy of each row sees
+    them.
+    """
 
     weights: jax.Array
+    copies: Copies | None = dataclasses.field(default=None, kw_only=True)
 
     def with_weights(self, weights: jax.Array) -> Self:
         """The same pairs with other weights."""
         return dataclasses.replace(self, weights=weights)
+
+    def with_copies(self, counts: jax.Array) -> Self:
+        """The graph in which row i stands for `counts[i]` samples, which its loop joins to each other."""
+        graph, loops = self._with_loops()
+        counts = jnp.asarray(counts, self.weights.dtype)
+        own, far = graph.ends(counts)
+        reach = jnp.where(graph._joins_rows() & (own > 0), far, 0)
+        reach = jnp.where(loops, jnp.maximum(own - 1, 0), reach)
+        weights = jnp.where(reach > 0, graph.weights, 0)
+        return dataclasses.replace(graph, weights=weights, copies=Copies(counts, reach))
+
+    def merged(self) -> Self:
+        """The graph with one node for each row, whose weights are totals over the copies of both ends."""
+        if self.copies is None:
+            return self
+        own, _ = self.ends(self.copies.counts)
+        return dataclasses.replace(self, weights=own * self._reached(), copies=None)
+
+    @property
+    def counts(self) -> jax.Array | None:
+        """The copies of each row, or None for one each."""
+        return None if self.copies is None else self.copies.counts
+
+    def _reached(self) -> jax.Array:
+        """For each pair, the total weight from one copy of i."""
+        return self.weights if self.copies is None else self.weights * self.copies.reach
+
+    def _with_loops(self) -> tuple[Self, jax.Array]:
+        """The same graph with one stored pair (i, i) for each row, and which pairs those are."""
+        raise NotImplementedError
+
+    def _joins_rows(self) -> jax.Array:
+        """Whether i ≠ j for each pair."""
+        raise NotImplementedError
+
+    def _sum_strips(self, values: jax.Array) -> jax.Array:
+        """A total for each sample, from one for each row of `weights`."""
+        raise NotImplementedError
 
     def ends(self, u: jax.Array) -> tuple[jax.Array, jax.Array]:
         """u_i and u_j for each pair, broadcastable against `weights`."""
         raise NotImplementedError
 
     def off_diagonal(self) -> jax.Array:
-        """Whether i ≠ j for each pair."""
-        raise NotImplementedError
+        """Whether each pair joins two different samples."""
+        return self._joins_rows() if self.copies is None else self.copies.reach > 0
 
     def row_sums(self) -> jax.Array:
         """W1, the degrees."""
-        raise NotImplementedError
+        return self._sum_strips(self._reached().sum(axis=1))
 
     def positive_totals(self) -> tuple[jax.Array, jax.Array]:
         """The sum and the number of the positive weights of each row."""
-        raise NotImplementedError
+        if self.copies is None:
+            return jax.tree.map(self._sum_strips, positive_totals(self.weights))
+        out = self.weights <= 0
+        sums = self.with_weights(jnp.where(out, 0, self.weights)).row_sums()
+        return sums, self._sum_strips(jnp.where(out, 0, self.copies.reach).sum(axis=1))
 
     def row_maxima(self) -> jax.Array:
         """The largest stored weight of each row."""
@@ -77,7 +135,7 @@ class Graph:
         raise NotImplementedError
 
     def todense(self) -> jax.Array:
-        """W as an n×n array."""
+        """The weights as an n×n array."""
         raise NotImplementedError
 
     def scaled(self, r: jax.Array) -> Self:
@@ -87,7 +145,7 @@ class Graph:
 
     def roughness(self, v: jax.Array) -> jax.Array:
         """Tr(VᵀLV) with L = diag(W1) − W."""
-        return jnp.sum(v * (self.row_sums()[:, None] * v - self.multiply(v)))
+        return total(v * (self.row_sums()[:, None] * v - self.multiply(v)), self.counts)
 
 
 @record
@@ -97,20 +155,20 @@ class Dense(Graph):
     def ends(self, u: jax.Array) -> tuple[jax.Array, jax.Array]:
         return u[:, None], u[None, :]
 
-    def off_diagonal(self) -> jax.Array:
+    def _with_loops(self) -> tuple[Self, jax.Array]:
+        return self, ~self._joins_rows()
+
+    def _joins_rows(self) -> jax.Array:
         return ~jnp.eye(len(self.weights), dtype=bool)
 
-    def row_sums(self) -> jax.Array:
-        return self.weights.sum(axis=1)
-
-    def positive_totals(self) -> tuple[jax.Array, jax.Array]:
-        return positive_totals(self.weights)
+    def _sum_strips(self, values: jax.Array) -> jax.Array:
+        return values
 
     def row_maxima(self) -> jax.Array:
         return self.weights.max(axis=1)
 
     def multiply(self, v: jax.Array) -> jax.Array:
-        return matmul(self.weights, v)
+        return matmul(self._reached(), v)
 
     def pair_products(self, a: jax.Array, b: jax.Array) -> jax.Array:
         products = matmul(a / 2, b.T)
@@ -152,25 +210,30 @@ class Edges(Graph):
     def ends(self, u: jax.Array) -> tuple[jax.Array, jax.Array]:
         return _take(u, self.owners)[:, None], _take(u, self.neighbours)
 
-    def off_diagonal(self) -> jax.Array:
+    def _with_loops(self) -> tuple[Self, jax.Array]:
+        """Each strip gets one more slot, and that of strip i becomes the loop of sample i."""
+        strips, width = self.weights.shape
+        loops = self._sum_strips(jnp.where(self._joins_rows(), 0, self.weights).sum(axis=1))
+        others = jnp.where(self._joins_rows(), self.weights, 0)
+        weights = jnp.column_stack([others, jnp.pad(loops, (0, strips - self.n))])
+        neighbours = jnp.column_stack([self.neighbours, self.owners])
+        is_loop = (jnp.arange(strips) < self.n)[:, None] & (jnp.arange(width + 1) == width)
+        return dataclasses.replace(self, weights=weights, neighbours=neighbours), is_loop
+
+    def _joins_rows(self) -> jax.Array:
         return self.neighbours != self.owners[:, None]
 
     def _sum_strips(self, values: jax.Array) -> jax.Array:
-        return values[: self.n].at[self.owners[self.n :]].add(values[self.n :])
-
-    def row_sums(self) -> jax.Array:
-        return self._sum_strips(self.weights.sum(axis=1))
-
-    def positive_totals(self) -> tuple[jax.Array, jax.Array]:
-        return jax.tree.map(self._sum_strips, positive_totals(self.weights))
+        return jnp.asarray(values)[: self.n].at[self.owners[self.n :]].add(values[self.n :])
 
     def row_maxima(self) -> jax.Array:
         maxima = self.weights.max(axis=1)
         return maxima[: self.n].at[self.owners[self.n :]].max(maxima[self.n :])
 
     def multiply(self, v: jax.Array) -> jax.Array:
+        weights = self._reached()
         own, further = (
-            _weighted_rows(v, self.weights[part], self.neighbours[part])
+            _weighted_rows(v, weights[part], self.neighbours[part])
             for part in (slice(self.n), slice(self.n, None))
         )
         return own.at[self.owners[self.n :]].add(further)

@@ -8,7 +8,9 @@ import jax.numpy as jnp
 from jax import lax
 
 from rbsmf_jax import lloyd
+from rbsmf_jax.numerics import rows
 from rbsmf_jax.numerics.linalg import matmul, root, row_norms
+from rbsmf_jax.numerics.rows import Counts
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import record
 
@@ -29,10 +31,14 @@ class Factors:
     """For the final k-means."""
     change: jax.Array
     """How far the last step moved U or V, whichever is further, relative to its norm."""
+    counts: Counts = dataclasses.field(default=None, kw_only=True)
+    """`Problem.weights`, for the stop and the final k-means."""
 
     def moved_to(self, u: jax.Array, v: jax.Array, **others: Any) -> Self:
         """The next state."""
-        change = jnp.maximum(_relative_change(u, self.centroids), _relative_change(v, self.indicator))
+        change = jnp.maximum(
+            _relative_change(u, self.centroids), _relative_change(v, self.indicator, self.counts)
+        )
         return dataclasses.replace(self, centroids=u, indicator=v, change=change, **others)
 
     def misfit(self, x: jax.Array) -> jax.Array:
@@ -40,8 +46,8 @@ class Factors:
         return x - matmul(self.indicator, self.centroids.T)
 
 
-def _relative_change(new: jax.Array, old: jax.Array) -> jax.Array:
-    return root(ratio(jnp.sum((new - old) ** 2), jnp.sum(old**2)))
+def _relative_change(new: jax.Array, old: jax.Array, counts: Counts = None) -> jax.Array:
+    return root(ratio(rows.total((new - old) ** 2, counts), rows.total(old**2, counts)))
 
 
 def ratio(gain: jax.Array, cost: jax.Array) -> jax.Array:
@@ -57,11 +63,13 @@ def unit_centroids(u: jax.Array, v: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 def start(key: jax.Array, problem: Problem) -> Factors:
     """Strictly positive factors near a partition. Negative data gives NaN, so the fit ends as not finite."""
-    x, (first, last) = problem.x, jax.random.split(key)
+    x, counts = problem.x, problem.weights
+    first, last = jax.random.split(key)
     partition = problem.start_labels(first)
-    u = (lloyd.means(x, partition, problem.k) + 0.01 * x.mean(axis=0)).T
+    u = (lloyd.means(x, partition, problem.k, counts) + 0.01 * rows.mean(x, counts)).T
     u, v = unit_centroids(u, jax.nn.one_hot(partition, problem.k, dtype=x.dtype) + START_OFFSET)
-    return Factors(u, jnp.where(x.min() < 0, jnp.nan, v), last, jnp.array(jnp.inf, x.dtype))
+    v = jnp.where(rows.mask(x, counts).min() < 0, jnp.nan, rows.mask(v, counts))
+    return Factors(u, v, last, jnp.array(jnp.inf, x.dtype), counts=counts)
 
 
 def update_indicator(
@@ -80,7 +88,7 @@ def update_centroids(
     x: jax.Array, u: jax.Array, v: jax.Array, weights: jax.Array | None = None, times: int = 1
 ) -> jax.Array:
     """U ⊙ XᵀWV / UVᵀWV, with the samples' weights on the diagonal of W."""
-    weighted = v if weights is None else weights[:, None] * v
+    weighted = rows.weigh(v, weights)
     return _multiply(u, matmul(weighted.T, x).T, matmul(weighted.T, v), 0, times)
 
 
@@ -100,11 +108,11 @@ def residual(state: Factors, problem: Problem, params: Any) -> jax.Array:
 def labels(state: Factors) -> jax.Array:
     """k-means on the rows of V, scaled for unit columns of U so that no column's scale is arbitrary."""
     _, v = unit_centroids(state.centroids, state.indicator)
-    k = v.shape[1]
+    k, counts = v.shape[1], state.counts
 
     def run(key: jax.Array) -> tuple[jax.Array, jax.Array]:
-        found = lloyd.kmeans(key, v, k)
-        return found, jnp.sum((v - lloyd.means(v, found, k)[found]) ** 2)
+        found = lloyd.kmeans(key, v, k, weights=counts)
+        return found, rows.total((v - lloyd.means(v, found, k, counts)[found]) ** 2, counts)
 
     found, spreads = lax.map(run, jax.random.split(state.key, RESTARTS))
     return found[spreads.argmin()]

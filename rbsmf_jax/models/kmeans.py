@@ -7,15 +7,21 @@ import jax
 import jax.numpy as jnp
 
 from rbsmf_jax import lloyd
+from rbsmf_jax.numerics import rows
 from rbsmf_jax.numerics.linalg import matmul
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import Scalar, record, static
+
+USES_GRAPH = False
+TAKES_START = False
+TAKES_WEIGHTS = True
+NON_NEGATIVE = False
 
 
 @record
 class Params:
     tol: Scalar = 0.5
-    """A fit ends when fewer samples than this change cluster: by default, none."""
+    """A fit ends when fewer rows than this change cluster: by default, none."""
     max_steps: int = static(300)
 
 
@@ -26,34 +32,36 @@ class State:
     indicator: jax.Array
     """V, n×k and one-hot."""
     moved: jax.Array
-    """How many samples the last step moved."""
+    """How many rows the last step moved."""
 
 
-def _from_partition(x: jax.Array, partition: jax.Array, k: int, moved: Scalar) -> State:
+def _from_partition(problem: Problem, partition: jax.Array, moved: Scalar) -> State:
+    x, k = problem.x, problem.k
     members = jax.nn.one_hot(partition, k, dtype=x.dtype)
-    return State(lloyd.means(x, partition, k).T, members, jnp.asarray(moved, x.dtype))
+    return State(lloyd.means(x, partition, k, problem.weights).T, members, jnp.asarray(moved, x.dtype))
 
 
 def init(key: jax.Array, problem: Problem, params: Params) -> State:
     """Starts from `problem.start`, or from the partition around the seeds."""
-    x, k = problem.x, problem.k
-    partition = lloyd.assign(x, lloyd.seed(key, x, k)) if problem.start is None else problem.start_labels(key)
-    return _from_partition(x, partition, k, jnp.inf)
+    if problem.start is not None:
+        return _from_partition(problem, problem.start_labels(key), jnp.inf)
+    seeds = lloyd.seed(key, problem.x, problem.k, problem.weights)
+    return _from_partition(problem, lloyd.assign(problem.x, seeds, problem.weights), jnp.inf)
 
 
 def step(state: State, problem: Problem, params: Params) -> State:
     """Each sample joins its nearest centroid, and each centroid moves to its samples' mean."""
-    partition = lloyd.assign(problem.x, state.centroids.T)
-    return _from_partition(problem.x, partition, problem.k, jnp.sum(partition != labels(state)))
+    partition = lloyd.assign(problem.x, state.centroids.T, problem.weights)
+    return _from_partition(problem, partition, rows.mask(partition != labels(state), problem.weights).sum())
 
 
 def objective(state: State, problem: Problem, params: Params) -> jax.Array:
     """The sum of squared distances to the centroids."""
-    return jnp.sum((problem.x - matmul(state.indicator, state.centroids.T)) ** 2)
+    return rows.total((problem.x - matmul(state.indicator, state.centroids.T)) ** 2, problem.weights)
 
 
 def residual(state: State, problem: Problem, params: Params) -> jax.Array:
-    """How many samples the last step moved."""
+    """How many rows the last step moved."""
     return state.moved
 
 

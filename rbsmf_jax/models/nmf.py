@@ -11,12 +11,16 @@ from rbsmf_jax.losses import L2, Loss, sample_weights
 from rbsmf_jax.models import factors
 from rbsmf_jax.models.factors import Factors as State
 from rbsmf_jax.models.factors import labels, residual
+from rbsmf_jax.numerics import rows
 from rbsmf_jax.numerics.linalg import row_norms
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import Scalar, record, static
 
 __all__ = ["Params", "State", "init", "labels", "objective", "residual", "step", "weights"]
 
+USES_GRAPH = False
+TAKES_START = True
+TAKES_WEIGHTS = True
 NON_NEGATIVE = True
 
 
@@ -32,8 +36,9 @@ class Params:
 
 
 def weights(state: State, problem: Problem, params: Params) -> jax.Array:
-    """Each sample's weight in the next step (eq. 26); an outlier's is small."""
-    return sample_weights(params.loss, row_norms(state.misfit(problem.x)))
+    """Each row's weight in the next step (eq. 26); an outlier's is small."""
+    each = sample_weights(params.loss, row_norms(state.misfit(problem.x)), problem.weights)
+    return rows.weigh(each, problem.weights)
 
 
 def init(key: jax.Array, problem: Problem, params: Params) -> State:
@@ -45,10 +50,10 @@ def step(state: State, problem: Problem, params: Params) -> State:
     """Updates V, where a sample's weight cancels (eq. 25), and then U (eq. 24)."""
     x, u = problem.x, state.centroids
     v = factors.update_indicator(x, u, state.indicator, times=params.inner_steps)
-    w = None if params.loss == L2() else weights(state.moved_to(u, v), problem, params)
+    w = problem.weights if params.loss == L2() else weights(state.moved_to(u, v), problem, params)
     return state.moved_to(factors.update_centroids(x, u, v, w, times=params.inner_steps), v)
 
 
 def objective(state: State, problem: Problem, params: Params) -> jax.Array:
     """The loss, summed over the samples."""
-    return params.loss.value(row_norms(state.misfit(problem.x))).sum()
+    return rows.total(params.loss.value(row_norms(state.misfit(problem.x))), problem.weights)

@@ -19,9 +19,16 @@ import jax.numpy as jnp
 from rbsmf_jax.graphs import Graph, Learned, Nearest, Projection
 from rbsmf_jax.graphs.bistochastic import polish
 from rbsmf_jax.losses import Hx, Loss, sample_weights
-from rbsmf_jax.numerics.linalg import cross, matmul, median, peak, polar, root, row_norms, squared_distances
+from rbsmf_jax.numerics import rows
+from rbsmf_jax.numerics.linalg import cross, matmul, peak, root, row_norms, squared_distances
+from rbsmf_jax.numerics.rows import Counts
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import Scalar, cast, record, static
+
+USES_GRAPH = True
+TAKES_START = True
+TAKES_WEIGHTS = True
+NON_NEGATIVE = False
 
 PENALTY_CAP = 1e6
 """How far a penalty may grow from its start. Uncapped, float32 overflows."""
@@ -49,10 +56,11 @@ class Params:
     """Stop on relative norms. The paper's largest entry means nothing for large n, where V's are tiny."""
 
     @classmethod
-    def label_free(cls, n: int, k: int) -> "Params":
+    def label_free(cls, n: float, k: int) -> "Params":
         """The estimator's setting, for H with row sums near 1 and X scaled to a median residual of 1.
 
-        V's entries are about sqrt(k/n), so α and α/2β grow with n/k: a sample then weighs the same.
+        V's entries are about sqrt(k/n), so α and α/2β grow with n/k: a sample then weighs the same. With
+        `Problem.weights`, n is their sum.
         """
         return cls(alpha=4 * n / k, beta=14.0, rho=1.1, max_steps=100, relative=True)
 
@@ -81,7 +89,9 @@ class State:
     """The larger size of Z − V and of X − VUᵀ − E."""
 
 
-def _starting_penalties(u: jax.Array, v: jax.Array, misfit: jax.Array, params: Params) -> jax.Array:
+def _starting_penalties(
+    u: jax.Array, v: jax.Array, misfit: jax.Array, counts: Counts, params: Params
+) -> jax.Array:
     """μ_E and μ_Z, which the paper omits.
 
     μ_E follows the loss's curvature at a typical residual. μ_Z must outweigh both pulls on V: the graph's,
@@ -90,12 +100,12 @@ def _starting_penalties(u: jax.Array, v: jax.Array, misfit: jax.Array, params: P
     """
     if params.mu is not None:
         return jnp.array([params.mu, params.mu])
-    mu_fit = 2 * median(sample_weights(params.loss, row_norms(misfit)))
-    sizes = jnp.maximum(jnp.sign(v).sum(axis=0), 1)
+    mu_fit = 2 * rows.median(sample_weights(params.loss, row_norms(misfit), counts), counts)
+    sizes = jnp.maximum(rows.weigh(v, counts).sum(axis=0) ** 2, 1)
     means = (u / jnp.sqrt(sizes)).T
     distances = squared_distances(means - means[0], means - means[0])
-    nearest = jnp.where(jnp.eye(len(sizes), dtype=bool) & (len(sizes) > 1), jnp.inf, distances).min(axis=1)
-    return jnp.array([mu_fit, 1.5 * params.alpha + mu_fit * jnp.maximum(median(sizes * nearest) / 2, 1)])
+    apart = jnp.where(jnp.eye(len(sizes), dtype=bool) & (len(sizes) > 1), jnp.inf, distances).min(axis=1)
+    return jnp.array([mu_fit, 1.5 * params.alpha + mu_fit * jnp.maximum(rows.median(sizes * apart) / 2, 1)])
 
 
 def _misfit(x: jax.Array, v: jax.Array, u: jax.Array) -> jax.Array:
@@ -112,7 +122,8 @@ def _update_error(q: jax.Array, mu: jax.Array, loss: Loss) -> jax.Array:
 def _update_indicator(pull: jax.Array, state: State, mu: jax.Array, alpha: Scalar) -> jax.Array:
     """V, the polar factor of P (eq. 47). `pull` is the data's part of μ_Z P."""
     z = state.positive
-    return polar(z + (state.twin_dual + pull - alpha * state.learned.laplacian(z)) / mu)
+    p = z + (state.twin_dual + pull - alpha * state.learned.laplacian(z)) / mu
+    return rows.polar(p, state.learned.graph.counts)
 
 
 def _update_positive(v: jax.Array, state: State, mu: jax.Array, alpha: Scalar) -> jax.Array:
@@ -136,19 +147,21 @@ def _update_graph(v: jax.Array, z: jax.Array, last: Learned, problem: Problem, p
     return params.projection(h.with_weights(target), last.shifts)
 
 
-def _size(gap: jax.Array, whole: jax.Array, params: Params) -> jax.Array:
+def _size(gap: jax.Array, whole: jax.Array, counts: Counts, params: Params) -> jax.Array:
     """The largest entry, as in the paper, or the norm beside that of `whole`."""
-    return root(jnp.sum(gap**2) / (1 + jnp.sum(whole**2))) if params.relative else peak(gap)
+    if params.relative:
+        return root(rows.total(gap**2, counts) / (1 + rows.total(whole**2, counts)))
+    return peak(rows.mask(gap, counts))
 
 
 def init(key: jax.Array, problem: Problem, params: Params) -> State:
     """Starts from a partition: V is its normalised indicator, and U and S are the best for that V."""
-    x, h, params = problem.x, problem.require_graph(), cast(params, problem.x.dtype)
-    members = jax.nn.one_hot(problem.start_labels(key), problem.k, dtype=x.dtype)
-    v = members / jnp.sqrt(jnp.maximum(members.sum(axis=0), 1))
-    u = cross(v, x).T
+    x, counts, params = problem.x, problem.weights, cast(params, problem.x.dtype)
+    members = rows.mask(jax.nn.one_hot(problem.start_labels(key), problem.k, dtype=x.dtype), counts)
+    v = members / jnp.sqrt(jnp.maximum(rows.weigh(members, counts).sum(axis=0), 1))
+    u = cross(rows.weigh(v, counts), x).T
     misfit = _misfit(x, v, u)
-    h = h.with_weights(h.weights.astype(x.dtype))
+    h = problem.require_graph()
     given = Learned(h, h.row_sums(), jnp.zeros(len(x), x.dtype))
     return State(
         centroids=u,
@@ -158,7 +171,7 @@ def init(key: jax.Array, problem: Problem, params: Params) -> State:
         misfit=misfit,
         twin_dual=jnp.zeros_like(v),
         fit_dual=jnp.zeros_like(x),
-        penalties=_starting_penalties(u, v, misfit, params),
+        penalties=_starting_penalties(u, v, misfit, counts, params),
         growth=jnp.ones((), x.dtype),
         violation=jnp.array(jnp.inf, x.dtype),
     )
@@ -166,12 +179,12 @@ def init(key: jax.Array, problem: Problem, params: Params) -> State:
 
 def step(state: State, problem: Problem, params: Params) -> State:
     """One pass of Algorithm 2."""
-    x, params = problem.x, cast(params, problem.x.dtype)
+    x, counts, params = problem.x, problem.weights, cast(params, problem.x.dtype)
     mu_fit, mu_twin = state.growth * state.penalties
     dual = state.fit_dual * (1 / mu_fit)
     e = _update_error(state.misfit + dual, mu_fit, params.loss)
     cleaned = x - e + dual
-    u = cross(state.indicator, cleaned).T  # eq. 46
+    u = cross(rows.weigh(state.indicator, counts), cleaned).T  # eq. 46
     v = _update_indicator(mu_fit * matmul(cleaned, u), state, mu_twin, params.alpha)
     z = _keep_known(_update_positive(v, state, mu_twin, params.alpha), problem)
     learned = _update_graph(v, z, state.learned, problem, params)
@@ -186,15 +199,17 @@ def step(state: State, problem: Problem, params: Params) -> State:
         fit_dual=state.fit_dual + mu_fit * (misfit - e),
         penalties=state.penalties,
         growth=jnp.minimum(params.rho * state.growth, PENALTY_CAP),
-        violation=jnp.maximum(_size(z - v, v, params), _size(misfit - e, misfit, params)),
+        violation=jnp.maximum(_size(z - v, v, counts, params), _size(misfit - e, misfit, counts, params)),
     )
 
 
 def objective(state: State, problem: Problem, params: Params) -> jax.Array:
     """Eq. 30."""
     params, s = cast(params, problem.x.dtype), state.learned.graph
-    fit = params.loss.value(row_norms(state.misfit)).sum()
-    drift = jnp.sum(row_norms(s.weights - problem.require_graph().weights) ** 2)
+    fit = rows.total(params.loss.value(row_norms(state.misfit)), problem.weights)
+    drift = rows.total(
+        s.with_weights((s.weights - problem.require_graph().weights) ** 2).row_sums(), s.counts
+    )
     return fit + params.alpha * s.roughness(state.indicator) + params.beta * drift
 
 

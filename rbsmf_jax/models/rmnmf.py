@@ -13,6 +13,11 @@ from rbsmf_jax.pytree import record, static
 
 __all__ = ["Params", "State", "init", "labels", "objective", "residual", "step"]
 
+USES_GRAPH = True
+TAKES_START = True
+TAKES_WEIGHTS = True
+NON_NEGATIVE = False
+
 
 @record
 class Params(rbsmf.Params):

@@ -15,12 +15,16 @@ from jax import lax
 
 from rbsmf_jax.models import factors, gnmf
 from rbsmf_jax.models.factors import labels, residual
+from rbsmf_jax.numerics import rows
 from rbsmf_jax.numerics.linalg import matmul
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import Scalar, cast, record, static
 
 __all__ = ["Params", "State", "init", "labels", "objective", "residual", "step"]
 
+USES_GRAPH = True
+TAKES_START = True
+TAKES_WEIGHTS = True
 NON_NEGATIVE = True
 
 HEADROOM = 60.0
@@ -92,7 +96,7 @@ def init(key: jax.Array, problem: Problem, params: Params) -> State:
     first = factors.start(key, problem)
     u = factors.ratio(first.centroids, first.centroids.sum(axis=0))
     v = first.indicator * factors.ratio(problem.x.sum(axis=1), first.indicator.sum(axis=1))[:, None]
-    return State(u, v, first.key, first.change, potentials=jnp.zeros_like(problem.x))
+    return State(u, v, first.key, first.change, potentials=jnp.zeros_like(problem.x), counts=first.counts)
 
 
 def step(state: State, problem: Problem, params: Params) -> State:
@@ -102,9 +106,11 @@ def step(state: State, problem: Problem, params: Params) -> State:
     r = jnp.exp(-log_a / (params.gamma * params.sharpness))  # R = a ⊙ Kb / Y, by a's own equation
     gain, cost = gnmf.smoothing(problem.require_graph(), v, params.alpha)
     v = factors.ratio(v * (matmul(r, u) + gain), u.sum(axis=0) + cost)
-    u = factors.ratio(u * matmul(v.T, r).T, v.sum(axis=0))
+    weighted = rows.weigh(v, problem.weights)
+    u = factors.ratio(u * matmul(weighted.T, r).T, weighted.sum(axis=0))
     moved = state.moved_to(u, v, potentials=log_a)
-    drift = jnp.abs(log_a - state.potentials).mean()  # the factors can stand still while the plans move
+    # The factors can stand still while the plans move.
+    drift = rows.mean(jnp.abs(log_a - state.potentials), problem.weights).mean()
     return dataclasses.replace(moved, change=jnp.maximum(moved.change, drift))
 
 
@@ -119,7 +125,7 @@ def objective(state: State, problem: Problem, params: Params) -> jax.Array:
         log_moved = own + _log_kernel(other, problem.image_shape, params.sharpness)
         moved = jnp.exp(log_moved)
         divergence = moved * (log_moved - _log(mass) - 1) + mass
-        return jnp.sum(moved * (own - 0.5) / params.sharpness + params.gamma * divergence)
+        return rows.total(moved * (own - 0.5) / params.sharpness + params.gamma * divergence, problem.weights)
 
-    roughness = problem.require_graph().roughness(state.indicator).astype(x.dtype)
+    roughness = problem.require_graph().roughness(state.indicator)
     return side(y, log_a, log_b) + side(x, log_b, log_a) + params.alpha * params.gamma / 2 * roughness

@@ -65,12 +65,6 @@ def peak(x: jax.Array) -> jax.Array:
     return lax.max(*tops).view(x.dtype)
 
 
-def median(x: jax.Array) -> jax.Array:
-    """The median of a vector, in a fraction of `jnp.median`'s time to compile."""
-    ordered = jnp.sort(x)
-    return (ordered[(len(x) - 1) // 2] + ordered[len(x) // 2]) / 2
-
-
 def squared_distances(a: jax.Array, b: jax.Array) -> jax.Array:
     """‖a_i − b_j‖² for all pairs. Centre the data first: the expansion loses digits far from the origin."""
     return jnp.maximum(jnp.sum(a * a, axis=1)[:, None] - 2 * matmul(a, b.T) + jnp.sum(b * b, axis=1), 0)

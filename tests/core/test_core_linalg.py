@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from jax.test_util import check_grads
 
-from rbsmf_jax.numerics import linalg, loops
+from rbsmf_jax.numerics import linalg, loops, rows
 
 polar = jax.jit(linalg.polar)
 
@@ -68,7 +68,7 @@ def test_peak(dtype, entry):
 @pytest.mark.parametrize("length", [1, 4, 7])
 def test_median(length):
     x = np.random.default_rng(length).normal(size=length).astype(np.float32)
-    assert jax.jit(linalg.median)(x) == pytest.approx(np.median(x))
+    assert jax.jit(rows.median)(x) == pytest.approx(np.median(x))
 
 
 @pytest.mark.parametrize("at_most", [0, 3, 19])
