@@ -8,13 +8,15 @@ from jax import lax
 
 from rbsmf_jax.numerics import rows
 from rbsmf_jax.numerics.linalg import root
+from rbsmf_jax.pytree import Numbers, Scalar
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Loss:
+class Loss(Numbers):
     """An increasing function Φ(r) whose weight Φ′(r) / r never rises, so it grows no faster than r².
 
-    A subclass needs only `value`; the rest follows by autodiff.
+    A subclass needs only `value`; the rest follows by autodiff. Its floats are pytree leaves, so they can be
+    swept with `vmap` and learned with `grad`, and a new value compiles nothing.
 
     >>> class Cauchy(Loss):
     ...     def value(self, r):
@@ -24,7 +26,7 @@ class Loss:
     """
 
     def __eq__(self, other: object) -> bool:
-        """Equal losses share a compiled program, so every attribute counts, dataclass field or not."""
+        """Every attribute counts, dataclass field or not, since a loss may be a static argument."""
         return type(self) is type(other) and vars(self) == vars(other)
 
     def __hash__(self) -> int:
@@ -79,7 +81,7 @@ class L21(Loss):
 class Hx(Loss):
     """c · log(1 + r / c) (eq. 14)."""
 
-    c: float = 1.0
+    c: Scalar = 1.0
     """The residual at which a sample's influence has halved."""
 
     def value(self, r: jax.Array) -> jax.Array:

@@ -1,6 +1,8 @@
 """Frozen records that JAX can trace."""
 
 import dataclasses
+import functools
+from collections.abc import Iterable
 from typing import Any, TypeVar, dataclass_transform
 
 import jax
@@ -16,10 +18,49 @@ def static(default: Any = dataclasses.MISSING) -> Any:
     return dataclasses.field(default=default, metadata={"static": True})
 
 
+class Numbers:
+    """Makes each subclass a pytree, with no decorator: its numbers are leaves, and the rest is static.
+
+    A number is an attribute that holds a float, an array or more `Numbers`, or whose default is a float. A
+    `static` field never is.
+    """
+
+    def __init_subclass__(cls) -> None:
+        jax.tree_util.register_pytree_with_keys(cls, _flatten, functools.partial(_unflatten, cls))
+
+
+def _is_number(value: Any) -> bool:
+    placeholder = type(value) is object  # JAX fills a tree with these to match it against `in_axes`
+    return isinstance(value, float | Numbers) or hasattr(value, "shape") or placeholder
+
+
+def _flatten(node: Any) -> tuple[list[tuple[Any, Any]], Any]:
+    fields = dataclasses.fields(node) if dataclasses.is_dataclass(node) else ()
+    pinned = {field.name for field in fields if field.metadata.get("static")}
+    leaves, rest = {}, {}
+    for name, value in ({field.name: getattr(node, field.name) for field in fields} | vars(node)).items():
+        number = _is_number(value) or isinstance(getattr(type(node), name, None), float)
+        if number and name not in pinned:
+            leaves[name] = value
+        else:
+            rest[name] = value
+    keyed = [(jax.tree_util.GetAttrKey(name), value) for name, value in leaves.items()]
+    return keyed, (tuple(leaves), tuple(rest.items()))
+
+
+def _unflatten(cls: type[T], structure: Any, leaves: Iterable[Any]) -> T:
+    names, rest = structure
+    node = object.__new__(cls)
+    for name, value in (*zip(names, leaves, strict=True), *rest):
+        object.__setattr__(node, name, value)
+    return node
+
+
 @dataclass_transform(frozen_default=True)
 def record(cls: type[T]) -> type[T]:
     """Makes `cls` a frozen dataclass whose fields, except the `static` ones, are pytree leaves."""
-    return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True)(cls))
+    cls = dataclasses.dataclass(frozen=True)(cls)
+    return cls if issubclass(cls, Numbers) else jax.tree_util.register_dataclass(cls)
 
 
 def cast(tree: T, dtype: Any) -> T:

@@ -14,13 +14,13 @@ from jax.typing import ArrayLike
 from rbsmf_jax.losses import Hx, Loss, sample_weights
 from rbsmf_jax.numerics.linalg import matmul, row_norms
 from rbsmf_jax.numerics.loops import repeat
-from rbsmf_jax.pytree import record
+from rbsmf_jax.pytree import cast, record
 
 DEFAULT_LOSS = Hx()
 
 
 @record
-class Fit:
+class AffineFit:
     """An affine fit, and how each sample agrees with it."""
 
     coefficients: jax.Array
@@ -41,14 +41,14 @@ def _reweight(
     loss: Loss,
     tol: float,
     max_steps: int,
-) -> Fit:
+) -> AffineFit:
     """Algorithm 1 from equal weights. `solve` turns weights into coefficients, offset and residuals."""
 
-    def refit(before: jax.Array) -> Fit:
+    def refit(before: jax.Array) -> AffineFit:
         coefficients, offset, residuals = solve(before)
-        weights = sample_weights(loss, residuals)
+        weights = sample_weights(cast(loss, x.dtype), residuals)
         weights = weights / weights.sum()
-        return Fit(coefficients, offset, residuals, weights, jnp.abs(weights - before).sum() < tol)
+        return AffineFit(coefficients, offset, residuals, weights, jnp.abs(weights - before).sum() < tol)
 
     first = refit(jnp.full(len(x), 1 / len(x), x.dtype))
     return repeat(lambda fit: refit(fit.weights), first, until=lambda fit: fit.converged, at_most=max_steps)
@@ -61,10 +61,10 @@ def _samples(x: ArrayLike) -> jax.Array:
     return x
 
 
-@jax.jit(static_argnames=("loss", "max_steps"))
+@jax.jit(static_argnames="max_steps")
 def regression(
     x: ArrayLike, y: ArrayLike, loss: Loss = DEFAULT_LOSS, tol: float = 1e-4, max_steps: int = 200
-) -> Fit:
+) -> AffineFit:
     """Minimises Σ Φ(‖y_i − x_i B − b‖), for one target per sample or a row of them.
 
     >>> x = jnp.arange(10.0)[:, None]
@@ -92,8 +92,10 @@ def regression(
     return _reweight(solve, x, loss, tol, max_steps)
 
 
-@jax.jit(static_argnames=("k", "loss", "max_steps"))
-def pca(x: ArrayLike, k: int, loss: Loss = DEFAULT_LOSS, tol: float = 1e-4, max_steps: int = 200) -> Fit:
+@jax.jit(static_argnames=("k", "max_steps"))
+def pca(
+    x: ArrayLike, k: int, loss: Loss = DEFAULT_LOSS, tol: float = 1e-4, max_steps: int = 200
+) -> AffineFit:
     """Minimises Σ Φ(the distance of x_i from an affine subspace of k dimensions).
 
     The problem is not convex, and the steps start from plain PCA: an outlier that outweighs all other samples

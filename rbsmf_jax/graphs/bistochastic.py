@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from rbsmf_jax.graphs.layouts import Dense, Graph
-from rbsmf_jax.numerics import rows
+from rbsmf_jax.numerics import rows, xla
 from rbsmf_jax.numerics.loops import repeat, when
 from rbsmf_jax.pytree import record
 
@@ -91,10 +91,9 @@ class Nearest:
                 streak = jnp.where(rows.total(excess * last.move, target.counts) > 0, streak + 1, 0)
                 push = streak / (streak + 3) * (push + move)
                 move += push
-            flags = (~(jnp.abs(excess) >= self.tol), ~empty)  # NaN ends the rounds too
-            met, filled = lax.reduce(flags, (True, True), lambda a, b: (a[0] & b[0], a[1] & b[1]), (0,))
-            move = when(~filled, lambda move: move + jnp.where(empty, slack(u).row_maxima(), 0), move)
-            return _Ascent(u, degrees, met, move, push, streak)
+            unmet, any_empty = xla.any_of_each(jnp.abs(excess) >= self.tol, empty)  # NaN ends the rounds too
+            move = when(any_empty, lambda move: move + jnp.where(empty, slack(u).row_maxima(), 0), move)
+            return _Ascent(u, degrees, ~unmet, move, push, streak)
 
         first = _Ascent(shifts, zeros, jnp.array(False), zeros, zeros, jnp.zeros((), shifts.dtype))
         end = repeat(ascend, first, until=lambda now: now.met, at_most=1 + self.rounds)  # one only measures

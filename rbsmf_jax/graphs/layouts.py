@@ -1,18 +1,15 @@
 """The two layouts of a symmetric graph. Models reach a graph only through the operations of `Graph`."""
 
 import dataclasses
-import functools
 from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 
-from rbsmf_jax.numerics.linalg import matmul, positive_totals
+from rbsmf_jax.numerics import xla
+from rbsmf_jax.numerics.linalg import matmul
 from rbsmf_jax.numerics.rows import total
 from rbsmf_jax.pytree import record, static
-
-STRIP_BLOCK = 256
-"""Strips whose gathered rows fit in the cache together."""
 
 DENSE_LIMIT = 30_000
 """The most samples in the dense layout. A fit holds about six n×n arrays: 22 GB at this size."""
@@ -27,16 +24,20 @@ def check_dense_fits(n: int) -> None:
         )
 
 
-def _take(values: jax.Array, rows: jax.Array) -> jax.Array:
-    return jnp.asarray(values).at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+def cycle(present: Any) -> Any:
+    """Each row's neighbour on a cycle through the `present` rows; the others get themselves.
 
+    Some bi-stochastic graph fits any set of edges that includes these, whatever the rows' weights. `present`
+    is a JAX or a NumPy array, and so is the result.
 
-@jax.jit
-def _weighted_rows(v: jax.Array, weights: jax.Array, rows: jax.Array) -> jax.Array:
-    """Σ_s weights[:, s] · v[rows[:, s]]. One gather per slot fuses into a single pass that stores nothing."""
-    return functools.reduce(
-        jnp.add, (weights[:, s, None] * _take(v, rows[:, s]) for s in range(rows.shape[1]))
-    )
+    >>> cycle(jnp.array([True, True, False, True])).tolist()
+    [3, 0, 2, 1]
+    """
+    xp = present.__array_namespace__()
+    own = xp.arange(len(present), dtype="int32")
+    members = own[xp.argsort(~present, stable=True)]
+    place = xp.cumsum(present) - 1
+    return xp.where(present, members[(place - 1) % present.sum()], own)
 
 
 @record
@@ -117,7 +118,7 @@ class Graph:
     def positive_totals(self) -> tuple[jax.Array, jax.Array]:
         """The sum and the number of the positive weights of each row."""
         if self.copies is None:
-            return jax.tree.map(self._sum_strips, positive_totals(self.weights))
+            return jax.tree.map(self._sum_strips, xla.positive_totals(self.weights))
         out = self.weights <= 0
         sums = self.with_weights(jnp.where(out, 0, self.weights)).row_sums()
         return sums, self._sum_strips(jnp.where(out, 0, self.copies.reach).sum(axis=1))
@@ -208,7 +209,7 @@ class Edges(Graph):
         return cls(xp.where(used, weights[slots], 0), neighbours, owners, n)
 
     def ends(self, u: jax.Array) -> tuple[jax.Array, jax.Array]:
-        return _take(u, self.owners)[:, None], _take(u, self.neighbours)
+        return xla.take(u, self.owners)[:, None], xla.take(u, self.neighbours)
 
     def _with_loops(self) -> tuple[Self, jax.Array]:
         """Each strip gets one more slot, and that of strip i becomes the loop of sample i."""
@@ -233,7 +234,7 @@ class Edges(Graph):
     def multiply(self, v: jax.Array) -> jax.Array:
         weights = self._reached()
         own, further = (
-            _weighted_rows(v, weights[part], self.neighbours[part])
+            xla.combine_rows(v, weights[part], self.neighbours[part])
             for part in (slice(self.n), slice(self.n, None))
         )
         return own.at[self.owners[self.n :]].add(further)
@@ -241,9 +242,9 @@ class Edges(Graph):
     def pair_products(self, a: jax.Array, b: jax.Array) -> jax.Array:
         def strip(ends: tuple[jax.Array, jax.Array]) -> jax.Array:
             i, j = ends  # two products, so that both directions of an edge round alike
-            return (matmul(_take(b, j), _take(a, i)) + matmul(_take(a, j), _take(b, i))) / 2
+            return (matmul(xla.take(b, j), xla.take(a, i)) + matmul(xla.take(a, j), xla.take(b, i))) / 2
 
-        return jax.lax.map(strip, (self.owners, self.neighbours), batch_size=STRIP_BLOCK)
+        return xla.map_in_blocks(strip, (self.owners, self.neighbours))
 
     def todense(self) -> jax.Array:
         empty = jnp.zeros((self.n, self.n), self.weights.dtype)

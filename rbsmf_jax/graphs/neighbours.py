@@ -7,22 +7,32 @@ import jax.numpy as jnp
 from jax import lax
 from jax.typing import ArrayLike
 
-from rbsmf_jax.graphs.layouts import Dense, Edges, Graph, check_dense_fits
+from rbsmf_jax.graphs.layouts import Dense, Edges, Graph, check_dense_fits, cycle
+from rbsmf_jax.numerics import rows
 from rbsmf_jax.numerics.linalg import squared_distances
 
 Weighting = Literal["binary", "heat", "adaptive"]
 
 
-def nearest(x: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
-    """The indices and squared distances of each sample's `count` nearest others, nearest first."""
-    n, centred = len(x), lax.stop_gradient(x - jnp.median(x, axis=0))
+def _search(x: jax.Array, count: int, present: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The indices and squared distances of each row's `count` nearest others, nearest first.
 
-    def search(i: jax.Array) -> tuple[jax.Array, jax.Array]:
-        distances = squared_distances(centred[i][None], centred)[0]
-        indices = lax.top_k(-jnp.where(jnp.arange(n) == i, jnp.inf, distances), count)[1]
-        return indices, jnp.sum((x[indices] - x[i]) ** 2, axis=1)
+    Where the present rows run out, a row gets itself, at twice its furthest neighbour's squared distance.
+    """
+    n = len(x)
+    fixed = lax.stop_gradient(x)
+    centred = fixed - jnp.nanmedian(rows.mask(fixed, present, jnp.nan), axis=0)
 
-    return lax.map(search, jnp.arange(n), batch_size=min(n, max(2**24 // n, 1)))
+    def around(i: jax.Array) -> tuple[jax.Array, jax.Array]:
+        others = present[i] & present & (jnp.arange(n) != i)
+        rough = squared_distances(centred[i][None], centred)[0]
+        indices = lax.top_k(-jnp.where(others, rough, jnp.inf), count)[1]
+        found = others[indices]
+        indices = jnp.where(found, indices, i)
+        distances = jnp.sum((x[indices] - x[i]) ** 2, axis=1)
+        return indices, jnp.where(found, distances, 2 * distances.max())
+
+    return lax.map(around, jnp.arange(n, dtype=jnp.int32), batch_size=min(n, max(2**24 // n, 1)))
 
 
 def neighbour_weights(distances: Any, weighting: Weighting) -> Any:
@@ -51,10 +61,9 @@ def _dense(indices: jax.Array, weights: jax.Array, average: bool) -> Dense:
     return Dense((directed + directed.T) / 2 if average else jnp.maximum(directed, directed.T))
 
 
-def _edges(indices: jax.Array, weights: jax.Array, average: bool) -> Edges:
+def _edges(indices: jax.Array, weights: jax.Array, average: bool, present: jax.Array) -> Edges:
     n, own = len(indices), jnp.arange(len(indices), dtype=jnp.int32)
-    # A cycle of weight zero through all samples guarantees that some bi-stochastic matrix fits the edges.
-    far = jnp.column_stack([indices, jnp.roll(own, 1)]).ravel()
+    far = jnp.column_stack([indices, cycle(present)]).ravel()  # the cycle's edges have no weight
     near = jnp.repeat(own, indices.shape[1] + 1)
     values = jnp.tile(jnp.pad(weights, ((0, 0), (0, 1))).ravel(), 2)
     i, j, values = lax.sort((jnp.append(near, far), jnp.append(far, near), values), num_keys=2)
@@ -73,10 +82,12 @@ def knn(
     neighbours: int | None = None,
     weighting: Weighting = "binary",
     layout: Literal["dense", "edges"] = "dense",
+    present: ArrayLike | None = None,
 ) -> Graph:
     """The symmetric graph that joins each row of `x` to its nearest others: 5, or all where there are fewer.
 
-    Binary and heat weights take the larger of w_ij and w_ji, and adaptive ones their mean.
+    Binary and heat weights take the larger of w_ij and w_ji, and adaptive ones their mean. Rows that are not
+    `present` pad, and get no edges.
 
     >>> knn(jnp.array([[0.0], [1.0], [3.0]]), 1).todense().tolist()
     [[0.0, 1.0, 0.0], [1.0, 0.0, 1.0], [0.0, 1.0, 0.0]]
@@ -90,8 +101,11 @@ def knn(
         raise ValueError(f"layout must be 'dense' or 'edges', not {layout!r}")
     if layout == "dense":
         check_dense_fits(n)
-    indices, distances = nearest(x, min(count + 1, n - 1))
-    if count == n - 1:  # no further sample marks where the weights reach zero
-        distances = jnp.column_stack([distances, 2 * distances[:, -1]])
-    build = _dense if layout == "dense" else _edges
-    return build(indices[:, :count], neighbour_weights(distances, weighting), weighting == "adaptive")
+    present = jnp.ones(n, bool) if present is None else jnp.asarray(present, bool)
+    indices, distances = _search(x, count + 1, present)
+    indices = indices[:, :count]
+    weights = jnp.where(indices == jnp.arange(n)[:, None], 0, neighbour_weights(distances, weighting))
+    average = weighting == "adaptive"
+    return (
+        _dense(indices, weights, average) if layout == "dense" else _edges(indices, weights, average, present)
+    )

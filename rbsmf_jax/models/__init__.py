@@ -2,10 +2,10 @@
 
 import importlib
 
-import numpy as np
+import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from rbsmf_jax.driver import Model
+from rbsmf_jax.driver import Model, traits
 
 NAMES = (
     "kmeans",
@@ -27,11 +27,13 @@ def get(name: str) -> Model:
     return importlib.import_module(f"{__name__}.{name}")
 
 
-def check_data(name: str, x: ArrayLike) -> None:
+def check_data(model: str | Model, x: ArrayLike) -> None:
     """Refuses negative data for a model that sets `NON_NEGATIVE`. Call it outside `jit`."""
-    if getattr(get(name), "NON_NEGATIVE", False) and (negative := np.asarray(x) < 0).any():
-        row, column = np.unravel_index(negative.argmax(), negative.shape)
+    module = get(model) if isinstance(model, str) else model
+    if traits(module).non_negative and (negative := jnp.asarray(x) < 0).any():
+        row, column = jnp.argwhere(negative, size=1)[0].tolist()
         raise ValueError(
-            f"{name} needs non-negative data, but x[{row}, {column}] is {np.asarray(x)[row, column]:g}; "
+            f"{module.__name__.rpartition('.')[2]} needs non-negative data, but x[{row}, {column}] is "
+            f"{float(jnp.asarray(x)[row, column]):g}; "
             "rescale the data to [0, 1], or use rbsmf or rmnmf, which accept any sign"
         )

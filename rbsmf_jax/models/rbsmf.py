@@ -19,8 +19,8 @@ import jax.numpy as jnp
 from rbsmf_jax.graphs import Graph, Learned, Nearest, Projection
 from rbsmf_jax.graphs.bistochastic import polish
 from rbsmf_jax.losses import Hx, Loss, sample_weights
-from rbsmf_jax.numerics import rows
-from rbsmf_jax.numerics.linalg import cross, matmul, peak, root, row_norms, squared_distances
+from rbsmf_jax.numerics import rows, xla
+from rbsmf_jax.numerics.linalg import cross, matmul, root, row_norms, squared_distances
 from rbsmf_jax.numerics.rows import Counts
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import Scalar, cast, record, static
@@ -48,7 +48,7 @@ class Params:
     """μ, one starting penalty for both constraints, as printed. By default each has its own."""
     tol: Scalar = 1e-2
     """ε, the bound on `residual` that ends a fit."""
-    loss: Loss = static(Hx())
+    loss: Loss = Hx()
     projection: Projection | None = static(Nearest())
     """The graph update. None keeps S = H."""
     max_steps: int = static(500)
@@ -108,11 +108,6 @@ def _starting_penalties(
     return jnp.array([mu_fit, 1.5 * params.alpha + mu_fit * jnp.maximum(rows.median(sizes * apart) / 2, 1)])
 
 
-def _misfit(x: jax.Array, v: jax.Array, u: jax.Array) -> jax.Array:
-    """X − VUᵀ. The twos cancel exactly; without them XLA's CPU kernel for the difference is 6× slower."""
-    return x - 2 * matmul(v, u.T / 2)
-
-
 def _update_error(q: jax.Array, mu: jax.Array, loss: Loss) -> jax.Array:
     """E, the loss's proximal step on each row of Q (eq. 44)."""
     norms = row_norms(q)
@@ -151,7 +146,7 @@ def _size(gap: jax.Array, whole: jax.Array, counts: Counts, params: Params) -> j
     """The largest entry, as in the paper, or the norm beside that of `whole`."""
     if params.relative:
         return root(rows.total(gap**2, counts) / (1 + rows.total(whole**2, counts)))
-    return peak(rows.mask(gap, counts))
+    return xla.peak(rows.mask(gap, counts))
 
 
 def init(key: jax.Array, problem: Problem, params: Params) -> State:
@@ -160,7 +155,7 @@ def init(key: jax.Array, problem: Problem, params: Params) -> State:
     members = rows.mask(jax.nn.one_hot(problem.start_labels(key), problem.k, dtype=x.dtype), counts)
     v = members / jnp.sqrt(jnp.maximum(rows.weigh(members, counts).sum(axis=0), 1))
     u = cross(rows.weigh(v, counts), x).T
-    misfit = _misfit(x, v, u)
+    misfit = xla.minus_product(x, v, u.T)
     h = problem.require_graph()
     given = Learned(h, h.row_sums(), jnp.zeros(len(x), x.dtype))
     return State(
@@ -188,7 +183,7 @@ def step(state: State, problem: Problem, params: Params) -> State:
     v = _update_indicator(mu_fit * matmul(cleaned, u), state, mu_twin, params.alpha)
     z = _keep_known(_update_positive(v, state, mu_twin, params.alpha), problem)
     learned = _update_graph(v, z, state.learned, problem, params)
-    misfit = _misfit(x, v, u)
+    misfit = xla.minus_product(x, v, u.T)
     return State(
         centroids=u,
         indicator=v,

@@ -21,5 +21,5 @@ NON_NEGATIVE = False
 
 @record
 class Params(rbsmf.Params):
-    loss: Loss = static(L21())
+    loss: Loss = L21()
     projection: Projection | None = static(None)

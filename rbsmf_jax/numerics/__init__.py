@@ -1,1 +1,1 @@
-"""Linear algebra and loops for the core."""
+"""Linear algebra, statistics over weighted rows, loops and XLA's workarounds, for the core."""

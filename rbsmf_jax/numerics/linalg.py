@@ -1,11 +1,10 @@
 """Dense linear algebra with finite gradients and full precision on every device."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from jax import lax
 
+from rbsmf_jax.numerics import xla
 from rbsmf_jax.numerics.loops import repeat
 
 
@@ -15,8 +14,8 @@ def matmul(a: jax.Array, b: jax.Array) -> jax.Array:
 
 
 def cross(a: jax.Array, b: jax.Array) -> jax.Array:
-    """`a.T @ b`. XLA's fast CPU kernels take no transposed left operand, so `a`, the narrower, is copied."""
-    return matmul(lax.optimization_barrier(a.T), b)
+    """`a.T @ b`, quickest where `a` is the narrower."""
+    return matmul(xla.transposed(a), b)
 
 
 def root(squares: jax.Array) -> jax.Array:
@@ -36,42 +35,9 @@ def unit_rows(x: jax.Array) -> jax.Array:
     return x / jnp.where(norms > 0, norms, 1)
 
 
-@jax.custom_jvp
-def positive_totals(x: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """The sum and the number of each row's positive entries, in one pass that stores nothing.
-
-    The count runs in integers: with two floats, XLA does not vectorise the pass on a CPU.
-    """
-    out = x <= 0
-    terms, zeros = (jnp.where(out, 0, x), (~out).astype(jnp.int32)), (jnp.zeros((), x.dtype), jnp.int32(0))
-    sums, counts = lax.reduce(terms, zeros, lambda a, b: (a[0] + b[0], a[1] + b[1]), (1,))
-    return sums, counts.astype(x.dtype)
-
-
-@positive_totals.defjvp
-def _positive_totals_jvp(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[Any, Any]:
-    change = jnp.where(primals[0] > 0, tangents[0], 0).sum(axis=1)
-    return positive_totals(*primals), (change, jnp.zeros_like(change))
-
-
-def peak(x: jax.Array) -> jax.Array:
-    """max |x|, or NaN if an entry is; it has no gradient.
-
-    Positive floats are ordered as their bits are, and a CPU compares integers several times faster.
-    """
-    flat, integer = lax.stop_gradient(x).ravel(), jnp.dtype(f"int{8 * x.dtype.itemsize}")
-    signs, zero = (flat.view(integer), (-flat).view(integer)), jnp.zeros((), integer)
-    tops = lax.reduce(signs, (zero, zero), lambda a, b: (lax.max(a[0], b[0]), lax.max(a[1], b[1])), (0,))
-    return lax.max(*tops).view(x.dtype)
-
-
 def squared_distances(a: jax.Array, b: jax.Array) -> jax.Array:
     """‖a_i − b_j‖² for all pairs. Centre the data first: the expansion loses digits far from the origin."""
     return jnp.maximum(jnp.sum(a * a, axis=1)[:, None] - 2 * matmul(a, b.T) + jnp.sum(b * b, axis=1), 0)
-
-
-def _squared_norm(a: jax.Array) -> jax.Array:
-    return matmul(a.ravel(), a.ravel())
 
 
 def _newton_schulz_gains(lowest: float, count: int) -> list[float]:
@@ -103,14 +69,14 @@ def polar(p: jax.Array) -> jax.Array:
 
     def one_pass(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         q, gram = carry
-        bound = lax.stop_gradient(1.001 * jnp.sqrt(_squared_norm(gram)))
+        bound = lax.stop_gradient(1.001 * jnp.sqrt(xla.squared_norm(gram)))
         (_, total), _ = lax.scan(one_round, (gram / bound, eye * lax.rsqrt(bound)), gains)  # type: ignore[arg-type]
         q = matmul(q, total)
         return q, cross(q, q)
 
     def close(carry: tuple[jax.Array, jax.Array]) -> jax.Array:
-        return _squared_norm(carry[1] - eye) < 16 * jnp.finfo(p.dtype).eps
+        return xla.squared_norm(carry[1] - eye) < 16 * jnp.finfo(p.dtype).eps
 
-    p = p / peak(p)
+    p = p / xla.peak(p)
     q, gram = repeat(one_pass, (p, cross(p, p)), until=close, at_most=6)
     return matmul(q, 1.5 * eye - 0.5 * gram)  # a plain round squares the error that is left

@@ -7,7 +7,7 @@ no cost.
 import jax
 import jax.numpy as jnp
 
-from rbsmf_jax.numerics import linalg
+from rbsmf_jax.numerics import linalg, xla
 
 Counts = jax.Array | None
 
@@ -37,10 +37,9 @@ def mean(a: jax.Array, counts: Counts) -> jax.Array:
 
 
 def median(values: jax.Array, counts: Counts = None) -> jax.Array:
-    """The median of a vector, in a fraction of `jnp.median`'s time to compile."""
+    """The median sample of a vector."""
     if counts is None:
-        ordered = jnp.sort(values)
-        return (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
+        return xla.median(values)
     order = jnp.argsort(values)
     reached = jnp.cumsum(counts[order])
     lower = order[jnp.argmax(reached >= reached[-1] / 2)]

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from scipy import sparse
 
-from rbsmf_jax.graphs import Edges, neighbour_weights
+from rbsmf_jax.graphs import Edges, cycle, neighbour_weights
 from rbsmf_jax.recipe.search import is_approximate, nearest_others
 from rbsmf_jax.support.errors import InputError
 
@@ -81,8 +81,8 @@ def to_edges(graph: sparse.csr_array) -> Edges:
     Its shape is rounded up, so that similar graphs share their compiled code.
     """
     n = graph.shape[0]
-    cycle = np.arange(n, dtype=np.int32)
-    ring = sparse.csr_array((np.full(n, 1e-30, np.float32), (cycle, np.roll(cycle, 1))), (n, n))
+    pairs = (np.arange(n, dtype=np.int32), cycle(np.ones(n, bool)))
+    ring = sparse.csr_array((np.full(n, 1e-30, np.float32), pairs), (n, n))
     graph = graph + (ring + ring.T)
     degrees = np.diff(graph.indptr)
     # A further strip costs its slots and a scatter worth about eight more.

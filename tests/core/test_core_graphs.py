@@ -83,6 +83,22 @@ def test_the_default_count_shrinks_and_an_explicit_one_is_refused():
         graphs.knn(X[:3], 3)
 
 
+def test_padding_leaves_the_other_rows_edges_and_cycle_as_they_are():
+    present = np.arange(50) % 5 > 0
+    padded = np.zeros((50, 4), np.float32)
+    padded[present] = X
+
+    @jax.jit
+    def pairs(graph):
+        return graph.todense(), graph.with_weights(1.0 * graph.off_diagonal()).todense()
+
+    found = pairs(graphs.knn(padded, 5, "heat", "edges", present))
+    for ours, plain in zip(found, pairs(graphs.knn(X, 5, "heat", "edges")), strict=True):
+        chex.assert_trees_all_close(ours[present][:, present], plain, atol=1e-6)
+        assert not ours[~present].any()
+    assert isinstance(graphs.cycle(present), np.ndarray)
+
+
 def test_the_dense_layout_is_refused_before_memory_runs_out():
     with pytest.raises(ValueError, match="layout='edges'"):
         graphs.knn(np.zeros((200_000, 1), np.float32))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from jax.test_util import check_grads
 
-from rbsmf_jax.numerics import linalg, loops, rows
+from rbsmf_jax.numerics import linalg, loops, rows, xla
 
 polar = jax.jit(linalg.polar)
 
@@ -62,7 +62,7 @@ def test_polar_has_the_right_gradient_at_tied_singular_values():
 def test_peak(dtype, entry):
     x = np.array([[0.25, -0.5], [entry, -0.0]], dtype)
     with jax.enable_x64():
-        np.testing.assert_equal(np.asarray(jax.jit(linalg.peak)(x)), np.abs(x).max())
+        np.testing.assert_equal(np.asarray(jax.jit(xla.peak)(x)), np.abs(x).max())
 
 
 @pytest.mark.parametrize("length", [1, 4, 7])

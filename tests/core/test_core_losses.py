@@ -1,12 +1,16 @@
 """Each proximal step against brute force, and the weights against their formulas."""
 
+import dataclasses
+
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from rbsmf_jax import robust
 from rbsmf_jax.losses import L2, L21, Hx, Loss, sample_weights
+from rbsmf_jax.pytree import record, static
 
 
 class Cauchy(Loss):
@@ -60,6 +64,34 @@ def test_losses_with_other_attributes_do_not_share_a_compiled_program():
     value = jax.jit(lambda loss: loss.value(1.0), static_argnums=0)
     assert [float(value(Cauchy(c))) for c in (1, 2)] == pytest.approx(np.log([2, 1.25]) / 2)
     assert Cauchy(1) == Cauchy(1) and L2() == L2() != L21()
+
+
+@pytest.mark.parametrize("decorate", [record, dataclasses.dataclass(frozen=True)])
+def test_a_losss_numbers_are_leaves_and_the_rest_is_static(decorate):
+    @decorate
+    class Mine(Loss):
+        c: float = 1.0
+        terms: int = 2
+        kind: str = "sum"
+        cut: float = static(0.5)
+
+    loss = Mine(3)
+    assert jax.tree.leaves(loss) == [3] and jax.tree.leaves(Cauchy(0.5)) == [0.5]
+    assert jax.tree.map(lambda c: 2 * c, loss) == Mine(6)
+
+
+@pytest.mark.parametrize("kind", [Hx, Cauchy])
+def test_c_can_be_swept_and_learned_and_later_fits_still_work(kind):
+    x = np.linspace(0, 1, 20, dtype=np.float32)[:, None]
+    y = np.float32(np.random.default_rng(0).standard_t(2, 20))
+
+    def offset(loss):
+        return robust.regression(x, y, loss, tol=0, max_steps=3).offset
+
+    values = np.float32([0.49, 0.5, 0.51])
+    offsets, slopes = jax.device_get(jax.vmap(jax.value_and_grad(offset))(kind(values)))
+    assert slopes.c[1] == pytest.approx((offsets[2] - offsets[0]) / 0.02, rel=0.02)
+    assert float(offset(kind(0.5))) == pytest.approx(offsets[1], rel=1e-4)
 
 
 def test_a_perfect_fit_has_a_bounded_weight():
