@@ -53,6 +53,9 @@ def read_samples(options: Namespace, out: Path, *set_aside: str | None, only: Se
         keep=only or options.keep,
         only=bool(only),
         transpose=options.transpose,
+        sheet=options.sheet,
+        layer=options.layer,
+        text=options.text,
     )
     print(*samples.notes, sep="\n", flush=True)
     write.check_size(out, len(samples.ids))

@@ -36,7 +36,7 @@ class Parser(argparse.ArgumentParser):
     def add_files(self) -> None:
         """The input, how it is read, and the output."""
         add = self.add_argument
-        add("file", metavar="FILE", type=path, help="csv, tsv, txt, xlsx, npy, npz, mat, mtx, h5ad or images")
+        add("file", metavar="FILE", type=path, help="a table, a matrix, single cells, images or texts")
         add("--out", type=path, help="csv, tsv, xlsx or h5ad; by default a new file here, named after FILE")
         add = self.add_argument_group(
             "reading (a column goes by its name, or its number from 1)"
@@ -46,6 +46,9 @@ class Parser(argparse.ArgumentParser):
         for flag, purpose in ("--keep", "use, though it looks like an id or a label"), ("--drop", "ignore"):
             add(flag, metavar="COLUMN", action="extend", nargs="+", default=[], help=purpose)
         add("--transpose", action="store_true", help="the samples are in columns")
+        add("--text", metavar="COLUMN", help="documents, whose words are then the only features")
+        add("--sheet", metavar="NAME", help="a workbook's sheet; by default the largest")
+        add("--layer", metavar="NAME", help="an h5ad file's layer, or raw; by default X")
 
     def add_study(self, preset: Callable[[], Any], workdir: str | None = None) -> None:
         """A study's config, its run folder and its processes. `preset` makes the default config."""

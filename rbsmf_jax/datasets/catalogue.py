@@ -73,16 +73,10 @@ def load(name: str, *, size: Size | None = None, draw: int = 0) -> Dataset:
         return Dataset(x.astype(np.float64), y)
     height, width = size or source.size
     if x.shape[1:] != (height, width):
-        x = np.stack([_resize(image, height, width) for image in x])
+        from rbsmf_jax.io.images import resize
+
+        x = np.stack([resize(image, (height, width)) for image in x])
     return Dataset(x.reshape(len(x), -1).astype(np.float64), y, (height, width))
-
-
-def _resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Antialiased bilinear resampling, which unlike bicubic cannot make a pixel negative."""
-    from PIL import Image
-
-    picture = Image.fromarray(image.astype(np.float32))
-    return np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR))
 
 
 def _embedded(name: str) -> Raw:
@@ -131,6 +125,8 @@ def _jaffe() -> Raw:
     for path in paths:
         with Image.open(path) as image:
             images.append(np.asarray(image.convert("F")))
+    if len({image.shape for image in images}) > 1:
+        raise InputError(f"The TIFF files in {folder} differ in size, so they are not all JAFFE's.")
     return np.stack(images), np.array([path.name[:2] for path in paths])  # KA.AN1.39.tiff shows person KA
 
 

@@ -1,68 +1,89 @@
-"""Reading a folder of images."""
+"""Reading and resizing images."""
 
-import re
 from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
-from rbsmf_jax.io.arrays import Matrix
-from rbsmf_jax.io.samples import Request, counted, listed
+from rbsmf_jax.io.samples import Stored, counted
 from rbsmf_jax.support import memory
 from rbsmf_jax.support.errors import InputError
 
 LONGEST_SIDE = 128
-_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+_BRIGHTNESS = np.float32([0.299, 0.587, 0.114])  # of red, green and blue (ITU-R 601), as in Pillow
 
 
-def read_images(folder: Path, request: Request) -> Matrix:
-    """Every image under `folder` in grey, at their commonest size, with its sub-folder as "folder"."""
-    if request.transpose:
-        raise InputError("A folder of images cannot be transposed.")
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    files = sorted((file for file in found if not any(part[0] == "." for part in file.parts)), key=_natural)
-    pictures = [file for file in files if file.suffix.lower() in _SUFFIXES]
-    if not pictures:
-        raise InputError("The folder has no images. To read a table or a matrix, name its file.")
-    sizes: Counter[tuple[int, int]] = Counter()
-    try:
-        for file in pictures:
-            with Image.open(folder / file) as image:
-                sizes[image.size] += 1
-        common = sizes.most_common(1)[0][0]
-        width, height = (max(1, round(side * min(1, LONGEST_SIDE / max(common)))) for side in common)
-        memory.require(4 * len(pictures) * height * width)
-        x = np.empty((len(pictures), height, width), np.float32)
-        for row, file in enumerate(pictures):
-            with Image.open(folder / file) as image:
-                image.draft(None, (2 * LONGEST_SIDE, 2 * LONGEST_SIDE))  # JPEG decodes faster at a lower size
-                grey = ImageOps.exif_transpose(image).convert("F")
-                x[row] = np.asarray(grey.resize((width, height), Image.Resampling.BILINEAR))
-    except (OSError, Image.DecompressionBombError) as error:
-        raise InputError(
-            f"The image {str(file)!r} cannot be read ({error}). Replace or remove it."
-        ) from error
-    notes = [f"Read the images in grey, {height} pixels high and {width} wide."]
-    if changed := len(pictures) - sizes[width, height]:
+def read_images(folder: Path, files: list[Path]) -> Stored:
+    """The folder's images, upright and at their commonest size. They are in colour unless all are grey."""
+    sizes = Counter(_each(_upright_size, folder, files))
+    common = sizes.most_common(1)[0][0]
+    height, width = (max(1, round(side * min(1, LONGEST_SIDE / max(common)))) for side in common)
+    memory.require(8 * len(files) * height * width)
+    images = [resize(pixels, (height, width)) for pixels in _each(_pixels, folder, files)]
+    if coloured := any(image.ndim == 3 for image in images):
+        memory.require(24 * len(files) * height * width)
+        images = list(map(_in_colour, images))
+    notes = [f"Read the images in {'colour' if coloured else 'grey'}, {height} pixels high and {width} wide."]
+    if changed := len(files) - sizes[height, width]:
         notes.append(f"Resized {counted(changed, 'image')}.")
-    if others := [str(file) for file in files if file.suffix.lower() not in _SUFFIXES]:
-        notes.append(f"Skipped what is not an image: {listed(others)}.")
-    folders = np.array([file.parent.as_posix() if file.parent.name else None for file in pictures], object)
-    return Matrix(
-        x, {"folder": folders}, np.array([file.as_posix() for file in pictures], object), notes=notes
+    return Stored(np.stack(images), notes=notes)
+
+
+def resize(image: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    """A grey (h, w) or colour (h, w, 3) image at another height and width, in float32.
+
+    The resampling is antialiased and bilinear, which unlike bicubic cannot make a pixel negative.
+    """
+    if image.ndim == 3:
+        return np.dstack([resize(image[..., channel], size) for channel in range(3)])
+    picture = Image.fromarray(image.astype(np.float32))
+    return np.asarray(picture.resize((size[1], size[0]), Image.Resampling.BILINEAR))
+
+
+def resized(x: np.ndarray, shape: Sequence[int], target: Sequence[int]) -> np.ndarray:
+    """Rows that are images of one shape as rows of another, which may differ in having colour."""
+    images = (resize(row.reshape(shape), target) for row in x)
+    return np.array([(_in_colour if len(target) == 3 else _in_grey)(image).ravel() for image in images])
+
+
+def _in_colour(image: np.ndarray) -> np.ndarray:
+    return image if image.ndim == 3 else np.dstack([image] * 3)
+
+
+def _in_grey(image: np.ndarray) -> np.ndarray:
+    return image if image.ndim == 2 else image @ _BRIGHTNESS
+
+
+def _each(measure: Callable[[Image.Image], Any], folder: Path, files: list[Path]) -> Iterator[Any]:
+    for file in files:
+        try:
+            with Image.open(folder / file) as image:
+                yield measure(image)
+        except (OSError, SyntaxError, Image.DecompressionBombError) as error:  # Pillow's, for a broken file
+            raise InputError(
+                f"The image {str(file)!r} cannot be read ({error}). Replace or remove it."
+            ) from error
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    turned = (
+        image.format != "TIFF"
+        and "exif" in image.info
+        and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
     )
+    return image.size if turned else (image.height, image.width)
 
 
-def resized(x: np.ndarray, shape: tuple[int, int], target: tuple[int, int]) -> np.ndarray:
-    """Rows that are images of one (height, width), as rows of another."""
-    images = (Image.fromarray(row.reshape(shape).astype(np.float32)) for row in x)
-    return np.array(
-        [np.asarray(image.resize(target[::-1], Image.Resampling.BILINEAR)).ravel() for image in images]
-    )
-
-
-def _natural(path: Path) -> list[int | str]:
-    """Sorts 2.png before 10.png."""
-    parts = re.split(r"(\d+)", path.as_posix())
-    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
+def _pixels(image: Image.Image) -> np.ndarray:
+    """The image as a person sees it: upright, and on white where it is transparent."""
+    image.draft(None, (2 * LONGEST_SIDE, 2 * LONGEST_SIDE))  # JPEG decodes faster at a lower size
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):  # grey, in over 8 bits
+        return np.asarray(image)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    pixels = np.asarray(image if image.mode == "L" else image.convert("RGB"))
+    return pixels[..., 0] if pixels.ndim == 3 and (pixels == pixels[..., :1]).all() else pixels

@@ -3,12 +3,31 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any
+import functools
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rbsmf_jax.support.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_ABSENT = 0.2
+"""New samples are placed if they lack less than this share of a model's columns."""
+
+# What a heading suggests. The values have to bear it out.
+_ROLES = {
+    "label": r".*labels?|(\w+ )?(class|classes|clusters?|truth)|targets?|(label|class|cluster) id|gnd",
+    "id": r"(.* )?(id|ids|identifier|uuid|barcode)|id .*|name|#|unnamed 0|sample|subject|patient"
+    r"|(row|sample|case|customer|client|account|member|order|invoice|serial) ?(no|nr|num|number|name|#)",
+    "code": r"(.* )?(zip|post ?code|postal|plz|postleitzahl)( ?code)?",
+    "perhaps label": r"y|group|category|species|variety|cultivar|diagnosis|outcome|digit|cell type",
+    "perhaps id": r"index|idx|row|key|gene|entrez|customer|client|account|user|.*(nummer|phone|telefon)"
+    r"|(.* )?(no|nr|num|number|code|#|tel|mobile|fax)",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,14 +35,15 @@ class Samples:
     """The content of a user's file, with one sample per row.
 
     Attributes:
-      x: the features. A DataFrame for a table with a header or with text columns, else an array, dense or
-        CSR. A missing cell is NaN.
+      x: the features. A DataFrame for a table with a header, text or dates, else an array, dense or
+        CSR. A missing cell is NaN or NaT.
       feature_names: the column names, or their numbers from 1. None for a whole matrix without names.
       ids: (n,) text as typed, or the row numbers from 1.
       id_name: the heading for `ids`.
       columns: what was set aside, under the names it was asked for: (n,) text, None where missing.
-      image_shape: (height, width) if each row is an image, in row-major order.
+      image_shape: (height, width) if each row is a grey image, and (height, width, 3) if a colour one.
       notes: lines that tell the user what was read and what was left out.
+      reading: the arguments of `read` that make it read new samples in the same way, as JSON values.
     """
 
     x: Any
@@ -31,7 +51,46 @@ class Samples:
     ids: np.ndarray
     id_name: str = "id"
     columns: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
-    image_shape: tuple[int, int] | None = None
+    image_shape: tuple[int, ...] | None = None
+    notes: list[str] = dataclasses.field(default_factory=list)
+    reading: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """Columns that have no role yet.
+
+    Attributes:
+      frame: samples in rows, under distinct names. A cell has its stored type, or is text as typed.
+      named: whether the names come from the file; otherwise they are the numbers from 1.
+      decimal: the file's usual decimal mark.
+      lines: each sample's line in the file, if it has one.
+      notes: what the user should know about the reading.
+    """
+
+    frame: pd.DataFrame
+    named: bool = True
+    decimal: str = "."
+    lines: list[int] | None = None
+    notes: list[str] = dataclasses.field(default_factory=list)
+
+
+@dataclasses.dataclass(frozen=True)
+class Stored:
+    """A stored matrix with what came beside it.
+
+    Attributes:
+      x: (n, m), dense or sparse, or a stack of images (n, height, width) or (n, height, width, 3).
+      beside: one value per sample under each name, such as labels.
+      ids: the rows' names.
+      names: the columns' names.
+      notes: what the user should know about the reading.
+    """
+
+    x: Any
+    beside: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    ids: np.ndarray | None = None
+    names: list[str] | None = None
     notes: list[str] = dataclasses.field(default_factory=list)
 
 
@@ -45,27 +104,45 @@ class Request:
     keep: tuple[str, ...]
     only: bool
     transpose: bool
+    sheet: str | None
+    layer: str | None
+    text: str | None
+    spellings: Mapping[str, str]
 
     @property
     def as_text(self) -> tuple[str, ...]:
         """The columns that are wanted as typed."""
-        return self.set_aside + (() if self.id_column is None else (self.id_column,))
+        return (*self.set_aside, *(name for name in (self.id_column, self.text) if name is not None))
 
 
-def locate(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
-    """The position in `names` of each wanted column: the exact name, or else the same in any letter case."""
+def locate(
+    wanted: Sequence[str], names: Sequence[str], what: str = "column", *, lenient: bool = False
+) -> list[int]:
+    """The position in `names` of each wanted one: the exact name, or else the same in any letter case.
+
+    If `lenient`, a few may be absent, and get −1.
+    """
     exact = {name: at for at, name in reversed(list(enumerate(names)))} if wanted else {}
-    folded = {name.strip().casefold(): at for name, at in exact.items()}
+    asked = set(wanted) if lenient else ()  # a model's gene `a` is not the `A` that it has too
+    folded = {name.strip().casefold(): at for name, at in exact.items() if name not in asked}
     found = [exact.get(name, folded.get(name.strip().casefold(), -1)) for name in wanted]
-    if absent := [name for name, at in zip(wanted, found, strict=True) if at < 0]:
-        raise InputError(f"There is no column {listed(absent)}. The columns are {listed(names, 12)}.")
+    absent = [name for name, at in zip(wanted, found, strict=True) if at < 0]
+    if absent and not (lenient and len(absent) < MOST_ABSENT * len(wanted)):
+        raise InputError(f"There is no {what} {listed(absent)}. The {what}s are {listed(names, 12)}.")
     return found
 
 
-def listed(names: Sequence[object], most: int = 6) -> str:
+@functools.lru_cache(2**16)
+def heading_role(heading: str) -> str | None:
+    """What a heading suggests that its column is, if not a feature: one of the keys of `_ROLES`."""
+    words = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))).lower()
+    return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, words)), None)
+
+
+def listed(names: Sequence[object], most: int = 6, show: Callable[[object], str] = repr) -> str:
     """The first few of `names`, for a message."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest
+    return ", ".join(map(show, names[:most])) + rest
 
 
 def counted(count: int, noun: str) -> str:

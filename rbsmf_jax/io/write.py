@@ -102,7 +102,8 @@ def write_anndata(
     """
     import pandas as pd
 
-    from rbsmf_jax.io.arrays import extra, load_anndata
+    from rbsmf_jax.io.plumbing import extra
+    from rbsmf_jax.io.single_cell import load_anndata
 
     check_output(path, inputs=[source], suffixes=(".h5ad",))
     data = load_anndata(Path(source))

@@ -1,44 +1,57 @@
-"""What the text of one cell, or of one heading, means."""
+"""What the text of one cell means."""
 
+import functools
 import re
 
 import numpy as np
 
-MISSING = frozenset({"", "?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>"})
+MISSING = frozenset(
+    {"", "?", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "#div/0!", "#value!", "#num!"}
+)
 NO_NUMBER = MISSING | {"none", "missing", "-", "--", "–", "—", "."}  # among text, these may be categories
 
-_NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
-_FORMATTED = re.compile(r"[-+−(]*[$€£¥]?\s?[-−]?(\d{1,3}([.,'’\s]\d{3})+|\d+)([.,]\d+)?\s?[%$€£¥)-]?")
-_ID = re.compile(r"(.* )?(id|ids|identifier|uuid|barcode)|id .*|name|#|unnamed 0")
-_LABEL = re.compile(r".*labels?|(.* )?(class|classes|targets?|clusters?|truth)|(label|class|cluster) id|gnd")
-# These also name measurements, so they count only where the column holds no fractions.
-_PERHAPS_ID = re.compile(
-    r"index|idx|row|key|no|nr|sample|subject|patient|(row|sample|case) (no|nr|number|name)"
-)
-_PERHAPS_LABEL = re.compile(r"y|group|category|species|variety|cultivar|diagnosis|outcome|digit|cell type")
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CAD|AUD|kr\.?|zł)"
+_NUMBERS = {
+    decimal: re.compile(
+        rf"[-+−(]?\s*(?:{_CURRENCY}\s*[-−(]?)?(?=[{decimal}]?\d)"
+        rf"(?P<whole>[1-9]\d{{0,2}}(?:,\d\d)*(?:[{group}'’\s]\d{{3}})+|\d*)(?:[{decimal}](?P<fraction>\d*))?"
+        rf"(?P<power>[eE][-+]?\d+)?\s*(?:%|{_CURRENCY})?(?P<end>[-)]?)"
+    )
+    for decimal, group in (".,", ",.")
+}
+
+
+def to_number(cell: str, decimal: str) -> float:
+    """The value of 1,234.5, ($12.00), 12% and the like, or NaN if it has none with this decimal mark."""
+    if cell.lower().lstrip("+-") in ("inf", "infinity"):
+        return float(cell)
+    if not (match := _NUMBERS[decimal].fullmatch(cell)):
+        return np.nan
+    whole = match["whole"] if match["whole"].isdigit() else re.sub(r"\D", "", match["whole"])
+    value = float(f"{whole}.{match['fraction'] or ''}{match['power'] or ''}")
+    negative = match["end"] or not set("-−(").isdisjoint(cell[: match.start("whole")])
+    return (-value if negative else value) / (100 if "%" in cell else 1)
+
+
+@functools.lru_cache(2**15)
+def decimal_marks(cell: str) -> str:
+    """The decimal marks under which the cell is a number: "." for 1.5, both for 1.234, none for a word."""
+    return "".join(mark for mark in ".," if not np.isnan(to_number(cell, mark)))
 
 
 def is_number(cell: str) -> bool:
-    """Whether the cell was meant as a number, be it with a decimal comma, a thousands mark or a currency."""
-    cell = cell.strip()
-    return bool(_NUMBER.fullmatch(cell) or _FORMATTED.fullmatch(cell))
+    """Whether the cell is a number under either decimal mark."""
+    return bool(decimal_marks(cell))
 
 
 def is_word(cell: str) -> bool:
     """Whether the cell is neither a number nor missing."""
-    return not is_number(cell) and cell.strip().lower() not in NO_NUMBER
+    return not is_number(cell) and cell.lower() not in NO_NUMBER
 
 
 def is_code(cell: str) -> bool:
-    """Whether the cell is digits that would not survive as a number: 007, or more than 15 of them."""
-    return cell.isdigit() and (len(cell) > 15 or (len(cell) > 1 and cell[0] == "0"))
-
-
-def to_float(cell: str, decimal: str = ".") -> float:
-    """The cell's value, or NaN if it is not a plain number with that decimal mark."""
-    if not _NUMBER.fullmatch(cell) or ("," if decimal == "." else ".") in cell:
-        return np.nan
-    return float(cell.replace(",", ".").replace("−", "-"))
+    """Whether the cell is digits that would not survive as a number: 007, +4930123456, or over 15 of them."""
+    return bool(re.fullmatch(r"0\d+|\+\d{8,}|\d{16,}", cell))
 
 
 def to_text(value: object) -> str:
@@ -49,16 +62,9 @@ def to_text(value: object) -> str:
 
 
 def to_labels(values: np.ndarray) -> np.ndarray:
-    """Values as text, with None where they are missing."""
-    texts = (to_text(value).strip() for value in values)
-    return np.array([None if text.lower() in MISSING else text for text in texts], dtype=object)
-
-
-def role(heading: str, *, fractions: bool = False) -> str | None:
-    """Gives "label" or "id" if a column's heading says that it is no feature."""
-    words = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))).lower()
-    if _LABEL.fullmatch(words) or (not fractions and _PERHAPS_LABEL.fullmatch(words)):
-        return "label"
-    if _ID.fullmatch(words) or (not fractions and _PERHAPS_ID.fullmatch(words)):
-        return "id"
-    return None
+    """Values as text, with None where they are missing. Among codes such as EU, NA is one too."""
+    texts = [to_text(value).strip() for value in values]
+    present = {text for text in set(texts) if text.lower() not in MISSING}
+    if present and all(re.fullmatch("[A-Z]{2,5}", text) for text in present - {"NA"}):
+        present.add("NA")
+    return np.array([text if text in present else None for text in texts], dtype=object)

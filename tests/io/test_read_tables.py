@@ -1,4 +1,6 @@
+import datetime
 import gzip
+import json
 import os
 from pathlib import Path
 
@@ -60,6 +62,7 @@ VARIANTS = {
     "rule under the header": "id,a,b,c\n,-,-,---\n" + ROWS,
     "footnote": CLEAN + "\nSource: the lab,,,\n",
     "totals": CLEAN + "Total,1,2,3\n",
+    "totals and averages": CLEAN + "\nTotal:,1,2,3\nAverage,1,2,3\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "repeated header": CLEAN.replace("\ns5", "\nid,a,b,c\ns5"),
     "row names from R": CLEAN.removeprefix("id,"),
@@ -104,6 +107,12 @@ def test_a_cover_sheet_is_passed_over(tmp_path):
     samples = read(tmp_path / "x.xlsx")
     np.testing.assert_allclose(samples.x, VALUES, rtol=1e-14)
     assert told(samples, "only 'Data'", "Cover")
+    pd.DataFrame(VALUES[:5]).to_excel(tmp_path / "x.xlsx", sheet_name="Small")
+    with pd.ExcelWriter(tmp_path / "x.xlsx", engine="openpyxl", mode="a") as book:
+        pd.DataFrame(VALUES).to_excel(book, sheet_name="Large")
+    assert len(read(tmp_path / "x.xlsx", sheet="small").ids) == 5
+    with pytest.raises(ValueError, match=r"no sheet 'Other'.* 'Small', 'Large'"):
+        read(tmp_path / "x.xlsx", sheet="Other")
 
 
 def test_gzip_and_savetxt(tmp_path):
@@ -221,8 +230,8 @@ def test_transpose(parse, separator, decimal):
         (CLEAN + "s24,1,2,3,4\n", "Line 26 has 5 cells"),
         (CLEAN.replace("s20", '"s20'), "Line 22 .* unclosed quote"),
         ("a,b,c,d\n" + NUMBERS, "Line 1 has 4 cells"),
-        (with_column("d", [f'"{i},234"' for i in range(1, 25)]), "'1,234' is not a plain number"),
-        (with_column("d", [f"{i}%" for i in range(24)]), "'0%' is not a plain number"),
+        (with_column("d", ['"1,5"', 2.5, 3.5] * 8), "'1,5' is not a number like the others"),
+        ("a,b\0,c\n", "not text"),
         ("height\n1,5\n2,5\n3,25\n", "decimal commas"),
         ("id,label\ns1,1\ns2,2\n", "No column is left"),
     ],
@@ -237,9 +246,8 @@ def test_other_refusals(parse, tmp_path, monkeypatch):
         parse(CLEAN, set_aside=["kind"])
     with pytest.raises(ValueError, match="both"):
         parse(CLEAN, set_aside=["a"], keep=["a"])
-    (tmp_path / "wide.txt").write_text(CLEAN, encoding="utf-16")
-    with pytest.raises(ValueError, match="UTF-8"):
-        read(tmp_path / "wide.txt")
+    with pytest.raises(ValueError, match="Only a workbook has sheets"):
+        parse(CLEAN, sheet="Data")
     with pytest.raises(FileNotFoundError):
         read(tmp_path / "absent.csv")
     monkeypatch.setattr(memory, "limit", lambda: 1000)
@@ -262,3 +270,153 @@ def test_uci_files_read_as_they_are(name, shape, label, k):
     scored = read(path, set_aside=[label])
     assert read(path).x.shape == scored.x.shape == shape
     assert len(set(scored.columns[label])) == k
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_any_usual_encoding(tmp_path, encoding):
+    text = "id;Größe °C;€\r\n" + "s;1,5;2\r\n" * 30_000 + "José’s;2,5;3\r\n"
+    (tmp_path / "x.csv").write_bytes(text.encode(encoding))
+    samples = read(tmp_path / "x.csv")
+    assert (samples.feature_names, samples.ids[-1]) == (["Größe °C", "€"], "José’s")
+
+
+@pytest.mark.parametrize("thousand", ["8.363", "8,363"])
+@pytest.mark.parametrize("other", ["3", "3,5"])
+@pytest.mark.parametrize("rows", [2, 3000])
+def test_thousands_in_a_file_with_semicolons(parse, thousand, other, rows):
+    samples = parse("a;spend\n" + f"{other};771\n" * rows + f"{other};{thousand}\n")
+    assert samples.x["spend"].tolist() == [771] * rows + [8363]
+    assert told(samples, f"'{thousand}' as 8363", "'spend'")
+
+
+def test_three_decimals_in_a_file_with_semicolons(parse):
+    assert parse("a;b\n1,125;0,125\n8,363;8,363\n").x.to_numpy().tolist() == [[1.125, 0.125], [8.363, 8.363]]
+    assert told(parse("a;b\n1.5;771\n2.5;8.363\n"), "'8.363' as 8.363", "'b'")
+
+
+def test_unsettled_dates_are_left_out_with_the_reason(parse):
+    text = with_column("day", [f"0{i % 9 + 1}/02/2024" for i in range(24)])
+    assert told(parse(text), "Left out column 'day'", "day or the month first")
+    with pytest.raises(ValueError, match=r"Column 'day'.* 2024-01-31"):
+        parse(text, keep=["day"])
+
+
+def test_one_new_row_is_read_as_the_fitted_file_was(parse):
+    fitted = parse("day;area;spend\n" + "31/01/2024;EU;771\n01/02/2024;NA;8,363\n" * 2)
+    new = parse(
+        "day;area;spend\n01/02/2024;NA;8,363\n", keep=fitted.feature_names, only=True, **fitted.reading
+    )
+    assert new.x.to_numpy().tolist() == fitted.x[-1:].to_numpy().tolist()
+
+
+def test_a_few_absent_columns_are_missing(parse):
+    samples = parse("f,e,d,c,a\n6,5,4,3,1\n", keep=list("abcdef"), only=True)
+    np.testing.assert_array_equal(samples.x, [[1, np.nan, 3, 4, 5, 6]])
+    assert told(samples, "absent", "'b'")
+
+
+@pytest.mark.parametrize("place", range(4))
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("Postcode", [10115, 80331, 20095] * 8),
+        ("ship_zip", range(90210, 10000, -3400)),
+        ("area", [f"{i * 997:05}" for i in range(24)]),
+        ("phone", [4930000000 + 37 * i for i in range(24)]),
+        ("Mobile", ["1712345678", "(030) 12-34"] + [f"17{i}4567" for i in range(22)]),
+        ("contact", [f"+49301234{i * 3:02}" for i in range(24)]),
+        ("Customer No.", [3, 9, 4] * 8),
+        ("Kundennummer", range(5000, 5072, 3)),
+    ],
+)
+def test_codes_are_not_quantities(parse, name, values, place):
+    frame = pd.DataFrame(VALUES, columns=list("abc"))
+    frame.insert(place, name, list(values))
+    samples = parse(frame.to_csv(index=False))
+    assert samples.feature_names == ["a", "b", "c"] and told(samples, repr(name))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("sales target", [100, 250, 400] * 8),
+        ("shots on target", [0, 1, 2] * 8),
+        ("y", [i * i % 97 for i in range(24)]),
+        ("target", VALUES[:, 0]),
+        ("year", range(1990, 2014)),
+        ("copy number", [1, 2, 4] * 8),
+        ("hours on phone", [1, 2, 4] * 8),
+    ],
+)
+def test_a_name_alone_drops_no_measurement(parse, name, values):
+    assert parse(with_column(name, values)).x[name].tolist() == list(values)
+
+
+@pytest.mark.parametrize("names", [[2019, 2020], [2000, 2005, 2010], [7157, 672, 1956, 4609]])
+@pytest.mark.parametrize(("corner", "most"), [("country", 9), ("cell_id", 5000), ("", 9)])
+def test_headings_may_be_numbers(parse, names, corner, most):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(most, size=(24, len(names))), IDS, names)
+    samples = parse(frame.to_csv(index_label=corner))
+    assert (samples.feature_names, list(samples.ids)) == (list(map(str, names)), IDS)
+
+
+def test_years_head_counts_of_their_own_size(parse):
+    assert parse("country,2019,2020\nChad,1500,2500\nPeru,3000,1200\n").feature_names == ["2019", "2020"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_first_row_of_whole_numbers_is_a_sample(parse, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.poisson(10 ** rng.uniform(0, 4, seed % 6 + 2), (30, seed % 6 + 2))
+    assert len(parse(pd.DataFrame(x).to_csv(header=False, index=False)).ids) == 30
+
+
+def test_a_name_with_no_values_is_a_sample_and_average_may_be_a_category(parse):
+    samples = parse(CLEAN.replace("\ns5", "\nJohn Smith,,,\ns5") + "Mary Ann Lee,,,\n")
+    assert list(samples.ids[[5, -1]]) == ["John Smith", "Mary Ann Lee"] and told(samples, "6 missing cells")
+    assert told(parse(CLEAN + "Average,1,2,3\n"), "Skipped", "'Average'", "line 26")
+    assert len(parse(with_column("rating", ["Good", "Average"] * 12, first=True)).ids) == 24
+
+
+def test_repeated_headings_stay_apart(parse):
+    np.testing.assert_array_equal(parse("a (2),a,a\n" + NUMBERS).x, VALUES)
+
+
+def test_the_notes_list_every_columns_role(parse):
+    rows = (f"s{i},${i}.50,2024-01-{i + 1},{'ab'[i % 2]},{i % 2},called on day {i}\n" for i in range(24))
+    assert parse("id,spend,since,kind,label,notes\n" + "".join(rows)).notes[1:] == [
+        "Took 'id' as ids.",
+        "Took 'spend' as numbers.",
+        "Took 'since' as dates.",
+        "Took 'kind' as categories.",
+        "Left out column 'label': named as a label.",
+        "Left out column 'notes': prose; --text clusters by it.",
+    ]
+
+
+def test_a_workbooks_cells_keep_their_types(tmp_path):
+    days = [datetime.date(2024, 2, 1), datetime.datetime(2024, 3, 2, 12), None]
+    frame = pd.DataFrame({"day": days, "mixed": [8.363, "1.234,5", "2,5"], "exact": [1 / 3, 1e-7, 2]})
+    frame.to_excel(tmp_path / "x.xlsx", index=False)
+    x = read(tmp_path / "x.xlsx").x
+    assert list(map(str, x["day"])) == ["2024-02-01 00:00:00", "2024-03-02 12:00:00", "NaT"]
+    np.testing.assert_allclose(x[["mixed", "exact"]].T, [[8.363, 1234.5, 2.5], [1 / 3, 1e-7, 2]], rtol=1e-15)
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".jsonl"])
+def test_records_with_objects_and_vectors(tmp_path, suffix):
+    records = [
+        {"id": 2**60 + 3 * i, "price": f"${i}", "size": {"w": i % 2}, "v": [i / 4, 1], "tags": ["a"] * i}
+        for i in range(6)
+    ]
+    records[1]["size"] = None
+    path = tmp_path / f"x{suffix}"
+    if suffix == ".parquet":
+        pytest.importorskip("pyarrow")
+        pd.DataFrame(records).set_index("id").to_parquet(path)
+    else:
+        path.write_text("\n".join(map(json.dumps, records)) + "\n\n")
+    samples = read(path, keep=["price"])
+    assert list(samples.ids) == [str(record["id"]) for record in records]
+    assert samples.feature_names == ["price", "size.w", "v.0", "v.1"]
+    np.testing.assert_array_equal(samples.x[:3], [[0, 0, 0, 1], [1, np.nan, 0.25, 1], [2, 0, 0.5, 1]])
