@@ -143,7 +143,7 @@ def _name_or_class(values: np.ndarray, role: str | None, rows: int, alone: bool)
         return _CODES
     classes = (
         text
-        or (role == "label" and 2 * count <= rows)
+        or (role == "label" and count <= max(rows // 2, 10))
         or (role and _few(count, rows) and np.ptp(values) <= count)
     )
     if role in ("label", "perhaps label") and classes:
