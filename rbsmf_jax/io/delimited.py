@@ -13,7 +13,7 @@ import pandas as pd
 
 from rbsmf_jax.io.plumbing import opening, text_of
 from rbsmf_jax.io.rows import Outline, Row, usual_width
-from rbsmf_jax.io.samples import Request, Table, heading_role
+from rbsmf_jax.io.samples import Request, Table, fold, heading_role
 from rbsmf_jax.support import memory
 from rbsmf_jax.support.errors import InputError
 from rbsmf_jax.support.parse import decimal_mark
@@ -36,16 +36,15 @@ def read_delimited(path: Path, request: Request) -> Table:
     memory.require(len(lines) * outline.width * _BYTES_PER_CELL)
     body = [row for end, row in first_rows.items() if end > outline.above and len(row) == outline.width]
     decimal = decimal_mark(itertools.chain(*body)) or ("," if separator == ";" else ".")
-    wanted = {name.strip().casefold() for name in request.as_text}
+    samples = "\n".join(_samples(iter(lines[outline.above :]), separator, outline))
+    thousands = (separator == ";" or decimal == ",") and re.search(r"[.,]\d{3}\b", samples)
+    wanted = set(map(fold, request.as_text))
     gaps = {}  # the columns of plain numbers, and how each marks a missing one
     for at, (name, cells) in enumerate(zip(outline.names, zip(*body, strict=True), strict=False)):
-        unsettled = (separator == ";" or decimal == ",") and not decimal_mark(cells)  # 8.363 may be 8363
-        as_typed = name.casefold() in wanted or heading_role(name) == "id" or any(map(is_code, cells))
+        unsettled = thousands and not decimal_mark(cells)  # 8.363 may be 8363
+        as_typed = fold(name) in wanted or heading_role(name) == "id" or any(map(is_code, cells))
         if outline.numeric[at] and not (unsettled or as_typed or any(map(is_word, cells))):
             gaps[at] = {"", *(cell for cell in cells if cell.lower() in NO_NUMBER)}
-    samples = "\n".join(_samples(iter(lines[outline.above :]), separator, outline))
-    if not samples:
-        raise InputError("It has a header but no samples.")
     with opening(), warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         frame = pd.read_csv(
             io.BytesIO(samples.encode()),

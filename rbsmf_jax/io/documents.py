@@ -40,5 +40,5 @@ def count_words(texts: Any, vocabulary: Sequence[str] | None) -> tuple[sparse.cs
         raise InputError(
             "No two of the texts share a word, other than the commonest English ones."
         ) from error
-    note = "Counted the words that two or more share, less the commonest English ones."
+    note = "Counted the words that two or more texts share, less the commonest English ones."
     return sparse.csr_array(counts), list(counter.get_feature_names_out()), note

@@ -1,9 +1,9 @@
 """Reading and resizing images."""
 
+import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -13,16 +13,16 @@ from rbsmf_jax.support import memory
 from rbsmf_jax.support.errors import InputError
 
 LONGEST_SIDE = 128
-_BRIGHTNESS = np.float32([0.299, 0.587, 0.114])  # of red, green and blue (ITU-R 601), as in Pillow
+_BRIGHTNESS = np.array([0.299, 0.587, 0.114], np.float32)  # of red, green and blue (ITU-R 601), as in Pillow
 
 
 def read_images(folder: Path, files: list[Path]) -> Stored:
     """The folder's images, upright and at their commonest size. They are in colour unless all are grey."""
-    sizes = Counter(_each(_upright_size, folder, files))
+    sizes = Counter(_upright_size(folder, file) for file in files)
     common = sizes.most_common(1)[0][0]
     height, width = (max(1, round(side * min(1, LONGEST_SIDE / max(common)))) for side in common)
     memory.require(8 * len(files) * height * width)
-    images = [resize(pixels, (height, width)) for pixels in _each(_pixels, folder, files)]
+    images = [resize(_pixels(folder, file), (height, width)) for file in files]
     if coloured := any(image.ndim == 3 for image in images):
         memory.require(24 * len(files) * height * width)
         images = list(map(_in_colour, images))
@@ -57,30 +57,35 @@ def _in_grey(image: np.ndarray) -> np.ndarray:
     return image if image.ndim == 2 else image @ _BRIGHTNESS
 
 
-def _each(measure: Callable[[Image.Image], Any], folder: Path, files: list[Path]) -> Iterator[Any]:
-    for file in files:
-        try:
-            with Image.open(folder / file) as image:
-                yield measure(image)
-        except (OSError, SyntaxError, Image.DecompressionBombError) as error:  # Pillow's, for a broken file
-            raise InputError(
-                f"The image {str(file)!r} cannot be read ({error}). Replace or remove it."
-            ) from error
+@contextlib.contextmanager
+def _opened(folder: Path, file: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(folder / file) as image:
+            yield image
+    except (
+        OSError,
+        ValueError,
+        SyntaxError,
+        Image.DecompressionBombError,
+    ) as error:  # Pillow's, for a bad file
+        raise InputError(
+            f"The image {str(file)!r} cannot be read ({error}). Replace or remove it."
+        ) from error
 
 
-def _upright_size(image: Image.Image) -> tuple[int, int]:
-    turned = (
-        image.format != "TIFF"
-        and "exif" in image.info
-        and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
-    )
-    return image.size if turned else (image.height, image.width)
+def _upright_size(folder: Path, file: Path) -> tuple[int, int]:
+    """The height and width, with no decoding. Pillow turns a TIFF file by itself."""
+    with _opened(folder, file) as image:
+        exif = image.getexif() if "exif" in image.info else Image.Exif()
+    sideways = exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return (image.width, image.height) if sideways else (image.height, image.width)
 
 
-def _pixels(image: Image.Image) -> np.ndarray:
+def _pixels(folder: Path, file: Path) -> np.ndarray:
     """The image as a person sees it: upright, and on white where it is transparent."""
-    image.draft(None, (2 * LONGEST_SIDE, 2 * LONGEST_SIDE))  # JPEG decodes faster at a lower size
-    image = ImageOps.exif_transpose(image)
+    with _opened(folder, file) as stored:
+        stored.draft(None, (2 * LONGEST_SIDE, 2 * LONGEST_SIDE))  # JPEG decodes faster at a lower size
+        image = ImageOps.exif_transpose(stored)
     if image.mode.startswith(("I", "F")):  # grey, in over 8 bits
         return np.asarray(image)
     if image.has_transparency_data:

@@ -18,9 +18,10 @@ _FAULTS = (ValueError, EOFError, OSError, zipfile.BadZipFile, zlib.error)
 @contextlib.contextmanager
 def opening(*faults: type[Exception]) -> Iterator[None]:
     """Goes around a library's call alone, and blames the file for the usual errors and for `faults`."""
+    blamed = _FAULTS + faults
     try:
         yield
-    except (*_FAULTS, *faults) as error:
+    except blamed as error:
         if isinstance(error, InputError | PermissionError | MemoryError):
             raise
         raise InputError(f"It is damaged, or not in the format of its suffix ({error}).") from error

@@ -1,6 +1,7 @@
 """Deciding which of a table's columns are features, ids and labels."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,11 @@ from rbsmf_jax.io.documents import count_words
 from rbsmf_jax.io.samples import Request, Samples, Table, heading_role, listed, locate, numbered
 from rbsmf_jax.support.errors import InputError
 from rbsmf_jax.support.finite import count_missing
-from rbsmf_jax.support.parse import DATES, NUMBERS, TEXT, CellError, Parsed, parse
-from rbsmf_jax.support.text import is_code, to_labels, to_text
-
-MOST_CATEGORIES = 50
+from rbsmf_jax.support.parse import NUMBERS, TEXT, CellError, DateError, Parsed, parse
+from rbsmf_jax.support.text import MOST_CATEGORIES, is_code, to_labels, to_texts
 
 _ID = "named as an id"
+_LABEL = "named as a label"
 _CODES = "codes, not quantities"
 _RUNNING = "a running number"
 _MANY = "text with many values"
@@ -23,81 +23,58 @@ _PROSE = "prose; --text clusters by it"
 
 def assign_columns(table: Table, request: Request) -> Samples:
     """The table's samples, with notes on what became of every column."""
-    names = list(table.frame)
-    as_text, drop = (
-        [names[at] for at in locate(wanted, names)] for wanted in (request.as_text, request.drop)
-    )
-    as_text = dict(zip(request.as_text, as_text, strict=True))
-    keep, absent = ({}, []) if request.text else _kept(names, request)
-    if both := sorted(keep.keys() & {*as_text.values(), *drop}):
+    frame, names = table.frame, list(table.frame)
+    set_aside = (*request.as_text, *request.drop)
+    aside = {asked: names[at] for asked, at in zip(set_aside, locate(set_aside, names), strict=True)}
+    keep = () if request.text else request.keep
+    places = locate(keep, names, lenient=request.only)
+    kept = {names[at] if at >= 0 else asked: asked for asked, at in zip(keep, places, strict=True)}
+    if both := sorted(kept.keys() & aside.values()):
         raise InputError(f"Column {listed(both)} cannot be both kept as a feature and left out.")
-    others = [name for name in names if name not in drop and name not in as_text.values()]
-    features, reasons = {}, {}
-    for name in others:
-        if name in keep:
-            features[name] = _feature(table, name, keep[name])
-        elif isinstance(
-            found := _judge(table, name, len(others) == 1, request.only or bool(request.text)), str
-        ):
-            reasons[name] = found
-        else:
-            features[name] = found
-    doubts = [] if request.only else _unnamed_labels(features, reasons, others, keep, table.named)
+    others = [name for name in names if name not in aside.values()]
+    unwanted = request.only or request.text is not None
+    verdicts = {name: _judge(table, name, len(others) == 1, unwanted) for name in others if name not in kept}
+    if not table.named:
+        verdicts |= dict.fromkeys(_unnamed_labels(verdicts, names), "looks like a class label")
+    verdicts |= {name: _parse(table, name, request.spellings.get(asked, "")) for name, asked in kept.items()}
+    features = {name: v for name in (kept if unwanted else others) if isinstance(v := verdicts[name], Parsed)}
+    reasons = {name: verdict for name, verdict in verdicts.items() if isinstance(verdict, str)}
     prose = [name for name, reason in reasons.items() if reason == _PROSE]
-    text = as_text[request.text] if request.text else prose[0] if len(prose) == 1 and not features else None
-    id_name = as_text[request.id_column] if request.id_column else _best_id(table, reasons)
-    notes = _notes(
-        features, {name: why for name, why in reasons.items() if name not in (id_name, text)}, id_name
-    )
+    only_content = prose[0] if len(prose) == 1 and not features else None
+    text = only_content if request.text is None else aside[request.text]
+    id_name = _best_id(frame, reasons) if request.id_column is None else aside[request.id_column]
+    notes = _notes(features, reasons, {id_name: "ids", text: "documents"})
     if text:
-        x, order, note = count_words(_typed(table, text), request.keep if request.only else None)
-        notes.append(f"Took {text!r} as documents. {note}")
-    elif not features:
-        raise InputError(" ".join(["No column is left as a feature.", *notes, "Keep the ones to use."]))
+        x, feature_names, note = count_words(to_texts(frame[text]), request.keep if request.only else None)
+        notes.append(note)
+    elif features:
+        feature_names = list(features)
+        x = pd.DataFrame({name: parsed.values for name, parsed in features.items()}, copy=False)
+        x = x if table.named or any(kind.kind in "OM" for kind in x.dtypes) else x.to_numpy(np.float64)
     else:
-        order = list(keep if request.only else features)
-        x = pd.DataFrame({name: features[name].values for name in order}, copy=False)
-        for at, name in absent:
-            x.insert(at, name, np.nan)
-        order = list(x)
-        if not table.named and all(kind.kind in "iuf" for kind in x.dtypes):
-            x = x.to_numpy(np.float64)
-    if absent:
-        notes.append(f"Took the absent column {listed([name for _, name in absent])} as missing.")
+        raise InputError(" ".join(["No column is left as a feature.", *notes, "Keep the ones to use."]))
     return Samples(
         x=x,
-        feature_names=order,
-        ids=numbered(len(table.frame)) if id_name is None else _typed(table, id_name),
+        feature_names=feature_names,
+        ids=numbered(len(frame)) if id_name is None else to_texts(frame[id_name]),
         id_name=id_name if id_name and table.named and not id_name.startswith("Unnamed: ") else "id",
-        columns={asked: to_labels(_typed(table, as_text[asked])) for asked in request.set_aside},
-        notes=table.notes + notes + doubts,
+        columns={asked: to_labels(frame[aside[asked]]) for asked in request.set_aside},
+        notes=table.notes + notes,
         reading={"text": text} if text else {"spellings": {name: f.spelling for name, f in features.items()}},
     )
 
 
-def _kept(names: list[str], request: Request) -> tuple[dict[str, str], list[tuple[int, str]]]:
-    """The spelling of each kept column if it is known, and the place and name of any that is absent."""
-    found = list(zip(request.keep, locate(request.keep, names, lenient=request.only), strict=True))
-    present = {names[at]: request.spellings.get(asked, "") for asked, at in found if at >= 0}
-    return present, [(place, asked) for place, (asked, at) in enumerate(found) if at < 0]
+def _parse(table: Table, name: str, spelling: str = "") -> Parsed:
+    def place(row: int | None, _: int = 0) -> str:
+        line = f" (line {table.lines[row]})" if table.lines and row is not None else ""
+        return f"Column {name!r}" if row is None else f"Row {row + 1}{line}, column {name!r}"
 
-
-def _typed(table: Table, name: str) -> np.ndarray:
-    cells = table.frame[name].to_numpy(object, na_value=None)
-    return np.array([to_text(cell).strip() for cell in cells], dtype=object)
-
-
-def _feature(table: Table, name: str, spelling: str = "") -> Parsed:
-    def place(row: int, _: int = 0) -> str:
-        return (
-            f"Row {row + 1}" + (f" (line {table.lines[row]})" if table.lines else "") + f", column {name!r}"
-        )
-
+    if name not in table.frame:
+        return Parsed(np.full(len(table.frame), np.nan), "missing, being absent")
     try:
         parsed = parse(table.frame[name], spelling, table.decimal)
     except CellError as error:
-        where = f"Column {name!r}" if error.row is None else place(error.row)
-        raise InputError(f"{where}: {error}. Correct it, or drop the column.") from error
+        raise InputError(f"{place(error.row)}: {error}. Correct it, or drop the column.") from error
     count_missing(parsed.values[:, None], place)
     return parsed
 
@@ -105,116 +82,92 @@ def _feature(table: Table, name: str, spelling: str = "") -> Parsed:
 def _judge(table: Table, name: str, alone: bool, unwanted: bool) -> Parsed | str:
     """The column as a feature, or the reason why it is none. A heading alone is never a reason."""
     column, role = table.frame[name], heading_role(name)
-    codes = (
-        []
-        if column.dtype.kind in "iuf"
-        else [c for c in column[:1000] if isinstance(c, str) and is_code(c.strip())]
-    )
+    if name.lower() == "y" and (alone or "x" in map(str.lower, table.frame)):
+        role = None
+    codes = [] if column.dtype.kind in "iuf" else list(filter(is_code, to_texts(column[:1000])))
     if codes and not alone and (max(map(len, codes)) > 3 or column.is_unique):
         return _ID if role == "id" else _CODES
     try:
-        parsed = _feature(table, name)
+        parsed = _parse(table, name)
     except InputError as error:
-        if getattr(error.__cause__, "spelling", "") in DATES.values():
+        if isinstance(error.__cause__, DateError):
             return str(error.__cause__)
-        if not (role or unwanted):
+        if role not in ("id", "code", "perhaps id", "label") and not unwanted:
             raise
         parsed = parse(column, TEXT)
     values = parsed.values[pd.notna(parsed.values)]
     if not len(values):
         return "empty"
-    whole = parsed.spelling in NUMBERS.values() and not (values[:20] % 1).any() and not (values % 1).any()
-    if whole or parsed.spelling == TEXT:
-        paired = name.lower() == "y" and (alone or "x" in map(str.lower, table.frame))
-        if reason := _name_or_class(values, None if paired else role, len(column), alone):
-            return reason
-    return "not asked for" if unwanted else parsed
+    reason = _discrete_reason(values, role, len(column), alone) if _is_discrete(values) else None
+    return reason or ("not asked for" if unwanted else parsed)
 
 
-def _name_or_class(values: np.ndarray, role: str | None, rows: int, alone: bool) -> str | None:
+def _discrete_reason(values: np.ndarray, role: str | None, rows: int, alone: bool) -> str | None:
     """Why text or whole numbers are no feature, if they name the samples or their classes."""
-    text = values.dtype == object
     if role in ("id", "code"):
         return _ID if role == "id" else _CODES
-    if not text and not alone and len(values) == rows > 2 and (np.diff(values) == 1).all():
-        return None if values[0] >= 1700 and values[-1] <= 2100 else _RUNNING  # years are measured
-    count = len(pd.unique(values)) if text or role else 0
-    if role == "perhaps id" and not text and (count == rows > 10 or values.min() >= 1000):
-        return _CODES
-    classes = (
-        text
-        or (role == "label" and count <= max(rows // 2, 10))
-        or (role and _few(count, rows) and np.ptp(values) <= count)
-    )
-    if role in ("label", "perhaps label") and classes:
-        return "named as a label"
-    if text and not _few(count, rows):
+    count = len(pd.unique(values))
+    if values.dtype == object:
+        if role in ("label", "perhaps label"):
+            return _LABEL
+        if _few(count, rows):
+            return None
         return _PROSE if np.mean([len(cell.split()) for cell in values[:1000]]) > 3.5 else _MANY
-    return None
+    if count == rows > 2 and not alone and (np.diff(values) == 1).all():
+        return None if values[0] >= 1700 and values[-1] <= 2100 else _RUNNING  # years are measured
+    if role == "perhaps id" and (count == rows > 10 or values.min() >= 1000):
+        return _CODES
+    if role == "perhaps label":  # classes are numbered without gaps, or as −1 and 1
+        return _LABEL if _few(count, rows) and np.ptp(values) <= count else None
+    return _LABEL if role == "label" and count <= max(rows // 2, 10) else None
+
+
+def _is_discrete(values: np.ndarray) -> bool:
+    """Whether the values are text or whole numbers. The first few settle most columns."""
+    kind = values.dtype.kind
+    return kind in "Oiu" or (kind == "f" and not any((some % 1 > 0).any() for some in (values[:20], values)))
 
 
 def _few(count: int, rows: int) -> bool:
     return count <= min(MOST_CATEGORIES, max(rows // 2, 1))
 
 
-def _best_id(table: Table, reasons: dict[str, str]) -> str | None:
+def _unnamed_labels(verdicts: dict[str, Parsed | str], names: list[str]) -> Iterator[str]:
+    """A first or last column of few values, if it comes in a block per value or most others are unlike it."""
+    features = {name: verdict.values for name, verdict in verdicts.items() if isinstance(verdict, Parsed)}
+    for name in {names[0], names[-1]} & features.keys():
+        codes, classes = pd.factorize(features[name])
+        others = [other for key, other in features.items() if key != name][:: len(features) // 50 + 1]
+        if others and len(classes) > 1 and _few(len(classes), len(codes)) and _is_discrete(classes):
+            in_blocks = np.count_nonzero(np.diff(codes)) < len(classes)
+            if in_blocks or np.mean([_alike(classes, other) for other in others]) <= 0.5:
+                yield name
+
+
+def _alike(classes: np.ndarray, other: np.ndarray) -> bool:
+    """Whether text shares a value with the other column, or else both are whole numbers."""
+    if object in (classes.dtype, other.dtype):
+        return not set(classes).isdisjoint(other)
+    return _is_discrete(other)
+
+
+def _best_id(frame: pd.DataFrame, reasons: dict[str, str]) -> str | None:
     """A column with no repeats or named as an id: one that is both if possible, and the leftmost."""
     candidates = [name for name, reason in reasons.items() if reason in (_ID, _CODES, _RUNNING, _MANY)]
-    merits = {name: (table.frame[name].is_unique, reasons[name] == _ID) for name in candidates}
+    merits = {name: (frame[name].is_unique, reasons[name] == _ID) for name in candidates}
     return max((name for name in candidates if any(merits[name])), key=merits.__getitem__, default=None)
 
 
-def _classes(values: np.ndarray) -> set[object]:
-    """The column's values if they could be classes, being few and text or whole numbers; else none."""
-    found = pd.unique(values[pd.notna(values)])
-    possible = values.dtype == object or (values.dtype.kind != "M" and not (found % 1).any())
-    return set(found) if possible and len(found) <= min(MOST_CATEGORIES, len(values) // 2) else set()
-
-
-def _unnamed_labels(
-    features: dict[str, Parsed], reasons: dict[str, str], order: list[str], keep: dict[str, str], named: bool
-) -> list[str]:
-    """Notes on a first or last feature that may be a label or an id.
-
-    With no header, one that comes in a block per value, or is unlike most others, moves to `reasons`.
-    """
-    doubts = []
-    for name in dict.fromkeys(order[:1] + order[-1:]):
-        if name not in features or name in keep or len(features) < 2:
-            continue
-        values = features[name].values
-        if name == order[0] and values.dtype.kind in "iu" and 10 < len(values) == len(pd.unique(values)):
-            doubts.append(
-                f"Column {name!r} is used as a feature, but no two rows share it. Drop it if an id."
-            )
-        if len(classes := _classes(values)) < 2 or (named and values.dtype == object):
-            continue
-        others = [other.values for key, other in features.items() if key != name][:: len(features) // 50 + 1]
-        if values.dtype == object:
-            alike = [bool(classes & _classes(other)) for other in others]
-        else:
-            alike = [other.dtype.kind in "iuf" and not (other % 1 > 0).any() for other in others]
-        apart = np.mean(alike) <= 0.5 or np.count_nonzero(np.diff(pd.factorize(values)[0])) < len(classes)
-        if apart and not named:
-            del features[name]
-            reasons[name] = "looks like a class label"
-        elif apart or not named:
-            doubts.append(
-                f"Column {name!r} is used as a feature, but has {len(classes)} values. Drop it if a label."
-            )
-    return doubts
-
-
-def _notes(features: dict[str, Parsed], reasons: dict[str, str], id_name: str | None) -> list[str]:
+def _notes(features: dict[str, Parsed], reasons: dict[str, str], roles: dict[str | None, str]) -> list[str]:
+    """A line for each role, and for each reason to leave a column out."""
     taken, left = defaultdict(list), defaultdict(list)
-    for name, parsed in features.items():
-        taken["numbers" if parsed.spelling in NUMBERS.values() else parsed.spelling].append(name)
+    for name, role in (roles | {name: parsed.spelling for name, parsed in features.items()}).items():
+        if name is not None:
+            taken["numbers" if role in NUMBERS.values() else role].append(name)
     for name, reason in reasons.items():
-        left[reason].append(name)
+        if name not in roles:
+            left[reason].append(name)
+    notes = [f"Took {listed(names, 12)} as {role}." for role, names in taken.items()]
+    notes += [f"Left out column {listed(names, 12)}: {reason}." for reason, names in left.items()]
     guesses = [f"{parsed.guess} in {name!r}" for name, parsed in features.items() if parsed.guess]
-    return [
-        *([f"Took {id_name!r} as ids."] if id_name else []),
-        *(f"Took {listed(names, 12)} as {kind}." for kind, names in taken.items()),
-        *([f"Read {listed(guesses, show=str)}."] if guesses else []),
-        *(f"Left out column {listed(names, 12)}: {reason}." for reason, names in left.items()),
-    ]
+    return [*notes, f"Read {listed(guesses, show=str)}."] if guesses else notes

@@ -8,14 +8,14 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from rbsmf_jax.io.samples import Table, counted, heading_role, listed, numbered
+from rbsmf_jax.io.samples import Table, counted, distinct, heading_role, listed, numbered
 from rbsmf_jax.support.errors import InputError
-from rbsmf_jax.support.text import is_code, is_number, is_word, to_number, to_text
+from rbsmf_jax.support.text import is_code, is_number, is_word, to_number, to_text, to_texts
 
 Row = list[str]
 
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|median|mittelwert)\W*", re.I)
-_REMARK = re.compile(r"[#*(]|.*: |(\S+ +){4}")  # unlike a name
+_SENTENCE = re.compile(r"[#*(]|.*: |(\S+ +){4}")  # a footnote or a document, unlike a name
 
 
 class Outline:
@@ -36,6 +36,7 @@ class Outline:
         body = [row for row in rows if len(row) == self.width]
         columns = list(zip(*body[len(body) // 2 :], strict=True))
         self.numeric = [sum(map(_is_quantity, cells)) > sum(map(is_word, cells)) for cells in columns]
+        self._wordy = 2 * sum(bool(_SENTENCE.match(cell)) for cell in columns[0]) > len(columns[0])
         top = self._top(rows, used=sum(map(any, columns)))
         header = rows[top][1:] if rows[top][0] == "#" and len(rows[top]) > self.width else rows[top]
         if len(header) == self.width - 1 and any(columns[-1]):  # R gives the row names no heading
@@ -47,7 +48,7 @@ class Outline:
             _check_title(ends[top - 1], rows[top - 1], body)
             top = next((at for at in range(top) if self._has_numbers(rows[at])), top)
         self.above = ends[top] if self.header else [0, *ends][top]
-        self.names = distinct(self.header) if self.header else list(numbered(self.width))
+        self.names = column_names(self.header) if self.header else list(numbered(self.width))
         self.lines: list[int] = []
         self.skipped = ends[:top]
 
@@ -56,7 +57,8 @@ class Outline:
         if not any(row) or row == self.header:
             return False
         alone = self.width > 1 and is_word(row[0]) and not any(row[1:])
-        remark = len(row) < self.width or (self.width > 2 and (self.numeric[0] or _REMARK.match(row[0])))
+        unlike_a_name = self.numeric[0] or (_SENTENCE.match(row[0]) and not self._wordy)
+        remark = len(row) < self.width or (self.width > 2 and unlike_a_name)
         ruled = self.header and not self.lines and self.width > 1 and not "".join(row).strip("-–—=:")
         if (alone and remark) or ruled or (row[0].startswith("#") and len(row) != self.width):
             self.skipped.append(line)
@@ -68,8 +70,10 @@ class Outline:
             )
         return True
 
-    def table(self, frame: pd.DataFrame, decimal: str = ".") -> Table:
+    def table(self, frame: pd.DataFrame, decimal: str) -> Table:
         """The table of the admitted rows, less any totals at their end and any nameless, empty column."""
+        if not self.lines:
+            raise InputError("It has a header but no samples.")
         notes = [] if self.header else ["Found no header, so columns go by their numbers from 1."]
         if self.header and any(map(is_number, self.header)):
             notes.append(f"Took line {self.above} as the header, though it holds numbers.")
@@ -111,18 +115,15 @@ class Outline:
             return not any(map(is_number, row))
         if not any(self.numeric):  # a heading does not recur in its column, and is no document
             recurs = [any(cell == other[at] for other in below) for at, cell in enumerate(row) if cell]
-            return 2 * sum(recurs) < len(recurs) and not (
-                self.width == 1 and re.match(r"(\S+ ){4}.*[^?]$", row[0])
-            )
+            document = self.width == 1 and len(row[0].split()) > 4 and not row[0].endswith("?")
+            return 2 * sum(recurs) < len(recurs) and not document
         numbers = [at for at in np.flatnonzero(self.numeric) if is_number(row[at])]
         if sum(is_word(row[at]) for at in np.flatnonzero(self.numeric)) >= max(len(numbers), 1):
             return True
         if any(heading_role(row[at]) and all(row[at] != other[at] for other in below) for at in (0, -1)):
             return True
-        values = np.array(
-            [[to_number(r[at].replace(",", "."), ".") for at in numbers] for r in [row, *below[:50]]]
-        )
-        return _numbers_are_headings(values, corner_is_blank=not row[0])
+        values = [[to_number(r[at].replace(",", "."), ".") for at in numbers] for r in [row, *below[:50]]]
+        return _numbers_are_headings(np.array(values), corner_is_blank=not row[0])
 
 
 def _numbers_are_headings(values: np.ndarray, corner_is_blank: bool) -> bool:
@@ -173,24 +174,16 @@ def usual_width(rows: list[Row]) -> int:
     return Counter(map(len, reversed(rows))).most_common(1)[0][0]
 
 
-def distinct(headings: Iterable[str]) -> list[str]:
-    """Names on one line each, with a repeat numbered. A blank one is named as pandas does."""
-    names: dict[str, None] = {}
-    repeats: Counter[str] = Counter()
-    for at, heading in enumerate(headings):
-        name = base = " ".join(heading.split()) or f"Unnamed: {at}"
-        while name in names:
-            repeats[base] += 1
-            name = f"{base} ({repeats[base] + 1})"
-        names[name] = None
-    return list(names)
+def column_names(headings: Iterable[str]) -> list[str]:
+    """Distinct names, on one line each. A blank one is named as pandas does."""
+    return distinct(" ".join(heading.split()) or f"Unnamed: {at}" for at, heading in enumerate(headings))
 
 
 def transposed(table: Table) -> Table:
     """The table with its columns as samples: their headings become ids, and its first column the names."""
-    first = [to_text(cell).strip() for cell in table.frame.iloc[:, 0]]
+    first = to_texts(table.frame.iloc[:, 0])
     named = bool(heading_role(table.frame.columns[0])) or 2 * sum(map(_is_quantity, first)) < len(first)
-    names = distinct(first) if named else list(numbered(len(first)))
+    names = column_names(first) if named else list(numbered(len(first)))
     body = table.frame.iloc[:, 1:] if named else table.frame
     turned = pd.DataFrame(body.to_numpy().T, columns=names)
     if table.named:

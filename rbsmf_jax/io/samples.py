@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -124,12 +125,17 @@ def locate(
     """
     exact = {name: at for at, name in reversed(list(enumerate(names)))} if wanted else {}
     asked = set(wanted) if lenient else ()  # a model's gene `a` is not the `A` that it has too
-    folded = {name.strip().casefold(): at for name, at in exact.items() if name not in asked}
-    found = [exact.get(name, folded.get(name.strip().casefold(), -1)) for name in wanted]
+    folded = {fold(name): at for name, at in exact.items() if name not in asked}
+    found = [exact.get(name, folded.get(fold(name), -1)) for name in wanted]
     absent = [name for name, at in zip(wanted, found, strict=True) if at < 0]
     if absent and not (lenient and len(absent) < MOST_ABSENT * len(wanted)):
         raise InputError(f"There is no {what} {listed(absent)}. The {what}s are {listed(names, 12)}.")
     return found
+
+
+def fold(name: str) -> str:
+    """What two spellings of a name share, as `Malic acid` and `malic_acid` do."""
+    return name.strip().casefold().replace("_", " ")
 
 
 @functools.lru_cache(2**16)
@@ -140,14 +146,29 @@ def heading_role(heading: str) -> str | None:
 
 
 def listed(names: Sequence[object], most: int = 6, show: Callable[[object], str] = repr) -> str:
-    """The first few of `names`, for a message."""
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(show, names[:most])) + rest
+    """`names`, or the first few of them and the last, for a message."""
+    if len(names) <= most:
+        return ", ".join(map(show, names))
+    return f"{listed(names[: most - 1], most, show)} ... {show(names[-1])} ({len(names):,} in all)"
 
 
 def counted(count: int, noun: str) -> str:
     """A count with its noun, for a message."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def distinct(names: Iterable[str], repeat: str = "{} ({})", first: int = 2) -> list[str]:
+    """The names with each repeat numbered from `first`, in a way that takes no other one's name."""
+    names = list(names)
+    taken, result = set(names), []
+    numbers: dict[str, Iterator[int]] = {}
+    for name in names:
+        if name in numbers:
+            name = next(new for number in numbers[name] if (new := repeat.format(name, number)) not in taken)
+        numbers[name] = itertools.count(first)
+        taken.add(name)
+        result.append(name)
+    return result
 
 
 def numbered(count: int) -> np.ndarray:

@@ -1,8 +1,7 @@
 """Reading single cells: AnnData, and the folders and HDF5 files of 10x Genomics."""
 
 import warnings
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from scipy import sparse
 
 from rbsmf_jax.io.arrays import load_market
 from rbsmf_jax.io.plumbing import extra, hdf5_size, opening, text_of
-from rbsmf_jax.io.samples import Request, Stored, counted, listed, locate
+from rbsmf_jax.io.samples import Request, Stored, counted, distinct, listed, locate
 from rbsmf_jax.support import memory
 from rbsmf_jax.support.errors import InputError
 
@@ -43,7 +42,7 @@ def read_anndata(path: Path, request: Request) -> Stored:
     else:
         beside, ids, names = data.obs, data.obs_names, genes
     columns = {key: column.astype(object).to_numpy(na_value=None) for key, column in beside.items()}
-    return Stored(x, columns, ids.to_numpy(object), _numbered_repeats(list(names)), notes=notes)
+    return Stored(x, columns, ids.to_numpy(object), _gene_names(names), notes=notes)
 
 
 def is_10x(matrix: Path) -> bool:
@@ -102,18 +101,9 @@ def _cells(x: Any, barcodes: Sequence[str], symbols: list[str], kinds: list[str]
         genes = np.flatnonzero(np.array(kinds) == _GENES)
         x, symbols = sparse.csr_array(x)[:, genes], [symbols[at] for at in genes]
         notes.append(f"Left out the features of type {listed(others)}.")
-    return Stored(x, ids=np.array(barcodes, object), names=_numbered_repeats(symbols), notes=notes)
+    return Stored(x, ids=np.array(barcodes, object), names=_gene_names(symbols), notes=notes)
 
 
-def _numbered_repeats(names: list[str]) -> list[str]:
-    """Names with a repeat as name-1, as in AnnData, or else it would be matched to its first column."""
-    taken, seen, unique = set(names), Counter[str](), []
-    for name in names:
-        new = name
-        while name in seen and new in taken:
-            seen[name] += 1
-            new = f"{name}-{seen[name]}"
-        seen.setdefault(name, 0)
-        taken.add(new)
-        unique.append(new)
-    return unique
+def _gene_names(names: Iterable[str]) -> list[str]:
+    """A repeat becomes name-1, as in AnnData, or else a saved model would match it to its first column."""
+    return distinct(names, "{}-{}", first=1)

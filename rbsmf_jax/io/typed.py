@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from rbsmf_jax.io.plumbing import extra, opening, text_of
-from rbsmf_jax.io.rows import Outline, distinct
+from rbsmf_jax.io.rows import Outline, column_names
 from rbsmf_jax.io.samples import Request, Table, listed, locate
 from rbsmf_jax.support import memory
 from rbsmf_jax.support.errors import InputError
-from rbsmf_jax.support.text import to_text
+from rbsmf_jax.support.parse import decimal_mark
+from rbsmf_jax.support.text import to_text, to_texts
 
 _EXPANSION = 30  # a workbook's typical size in memory, over its size on disk
 
@@ -31,24 +32,17 @@ def read_workbook(path: Path, request: Request) -> Table:
     if sheet is None or sheet.start is None:
         raise InputError("It is empty.")
     rows = dict(enumerate(sheet.to_python(), start=sheet.start[0] + 1))
-    head = list(rows)[: np.clip(20_000 // (sheet.width + 1), 20, 1000)]
-    outline = Outline({line: _texts(rows[line]) for line in head if any(_texts(rows[line]))})
+    head = list(rows.items())[: np.clip(20_000 // (sheet.width + 1), 20, 1000)]
+    outline = Outline({line: list(texts) for line, row in head if any(texts := to_texts(row))})
     for line, row in rows.items():
         plain = isinstance(row[-1], float) and to_text(row[-1]) != outline.names[-1]
-        if line > outline.above and (plain or outline.admit(line, _texts(row))):
+        if line > outline.above and (plain or outline.admit(line, list(to_texts(row)))):
             outline.lines.append(line)
-    if not outline.lines:
-        raise InputError("It has a header but no samples.")
-    table = outline.table(
-        pd.DataFrame([[None if c == "" else c for c in rows[line]] for line in outline.lines])
-    )
+    frame = pd.DataFrame([[None if cell == "" else cell for cell in rows[line]] for line in outline.lines])
+    table = outline.table(frame, decimal_mark(c for _, row in head for c in row if isinstance(c, str)) or ".")
     if len(names) > 1:
         table.notes.insert(0, f"Read only {sheet.name!r}, the largest of the sheets {listed(names)}.")
     return table
-
-
-def _texts(row: list) -> list[str]:
-    return [to_text(cell).strip() for cell in row]
 
 
 def read_parquet(path: Path) -> Table:
@@ -80,7 +74,7 @@ def _flat_table(frame: pd.DataFrame, lines: list[int] | None = None) -> Table:
     columns = [flat for name, column in frame.items() for flat in _flattened(column.rename(str(name)))]
     if frame.empty or not columns:
         raise InputError("It is empty.")
-    names = distinct(column.name for column in columns)
+    names = column_names(column.name for column in columns)
     return Table(pd.DataFrame(dict(zip(names, columns, strict=True))), lines=lines)
 
 

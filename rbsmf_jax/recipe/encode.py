@@ -11,9 +11,7 @@ from sklearn.utils import check_array
 
 from rbsmf_jax.support.errors import InputError
 from rbsmf_jax.support.finite import count_missing
-from rbsmf_jax.support.text import MISSING
-
-MOST_LEVELS = 50
+from rbsmf_jax.support.text import MISSING, MOST_CATEGORIES
 
 
 @dataclasses.dataclass(frozen=True)
@@ -117,9 +115,9 @@ def _levels(name: Any, values: np.ndarray) -> list[str]:
     spellings = {value for value in values if isinstance(value, str)} if values.dtype == object else set()
     folded = {word.lower() for word in spellings}
     levels = sorted(spellings if len(folded) == 1 else folded)  # in AA, Aa and aa, case is all there is
-    if len(levels) > MOST_LEVELS:
+    if len(levels) > MOST_CATEGORIES:
         raise InputError(
-            f"column {name!r} has {len(levels)} different texts, more than the {MOST_LEVELS} "
+            f"column {name!r} has {len(levels)} different texts, more than the {MOST_CATEGORIES} "
             "that can be encoded; drop it, or make it the index"
         )
     return levels

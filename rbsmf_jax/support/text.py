@@ -1,10 +1,13 @@
 """What the text of one cell means."""
 
+import contextlib
 import functools
 import re
+from typing import Any
 
 import numpy as np
 
+MOST_CATEGORIES = 50
 MISSING = frozenset(
     {"", "?", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "#div/0!", "#value!", "#num!"}
 )
@@ -23,8 +26,9 @@ _NUMBERS = {
 
 def to_number(cell: str, decimal: str) -> float:
     """The value of 1,234.5, ($12.00), 12% and the like, or NaN if it has none with this decimal mark."""
-    if cell.lower().lstrip("+-") in ("inf", "infinity"):
-        return float(cell)
+    if "_" not in cell and (decimal == "." or "." not in cell):
+        with contextlib.suppress(ValueError):
+            return float(cell)
     if not (match := _NUMBERS[decimal].fullmatch(cell)):
         return np.nan
     whole = match["whole"] if match["whole"].isdigit() else re.sub(r"\D", "", match["whole"])
@@ -61,10 +65,12 @@ def to_text(value: object) -> str:
     return value.decode() if isinstance(value, bytes) else "" if value is None else str(value)
 
 
-def to_labels(values: np.ndarray) -> np.ndarray:
-    """Values as text, with None where they are missing. Among codes such as EU, NA is one too."""
-    texts = [to_text(value).strip() for value in values]
-    present = {text for text in set(texts) if text.lower() not in MISSING}
-    if present and all(re.fullmatch("[A-Z]{2,5}", text) for text in present - {"NA"}):
-        present.add("NA")
-    return np.array([text if text in present else None for text in texts], dtype=object)
+def to_texts(values: Any) -> np.ndarray:
+    """An array's or a Series' values as text, with no space around it."""
+    cells = values.to_numpy(object, na_value=None) if hasattr(values, "to_numpy") else values
+    return np.array([to_text(cell).strip() for cell in cells], dtype=object)
+
+
+def to_labels(values: Any) -> np.ndarray:
+    """Values as text, with None where they are missing."""
+    return np.array([None if text.lower() in MISSING else text for text in to_texts(values)], dtype=object)

@@ -103,7 +103,7 @@ def test_numeric_ids_and_labels_are_never_silent_features(run):
     unnamed = table(id=numbers, batch=TRUTH).rename(columns={"id": "ref"})
     unnamed.to_csv("unnamed.csv", index=False)
     printed = run("cluster unnamed.csv --k 3 --out out.csv --drop g h")
-    assert "'ref' is used as a feature" in printed and "'batch' is used as a feature" in printed
+    assert re.search("Took 'ref', .* 'batch' as numbers", printed)
     assert "8 features" in run("cluster unnamed.csv --k 3 --out out.csv --id ref --drop batch")
     assert "8 features" in run("cluster named.csv --k 3 --out out.csv --keep label --drop h")
 

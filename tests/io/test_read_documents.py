@@ -31,6 +31,13 @@ def test_a_column_of_prose_needs_no_option(tmp_path, more, gap):
     assert_counts(read(tmp_path / "x.csv"))
 
 
+def test_a_document_with_nothing_beside_it_is_no_footnote(tmp_path):
+    pd.DataFrame({"review": TEXTS, "label": ["a", "", "b", "b", ""], "more": ""}).to_csv(
+        tmp_path / "x.csv", index=False
+    )
+    assert_counts(read(tmp_path / "x.csv"))
+
+
 def test_a_document_on_each_line(tmp_path):
     (tmp_path / "x.txt").write_text("\n".join(TEXTS), "utf-8")
     assert_counts(read(tmp_path / "x.txt"))

@@ -188,8 +188,9 @@ def test_a_label_with_no_heading_is_left_out(parse, first, labels):
 
 def test_a_possible_label_is_never_used_in_silence(parse):
     ratings = "".join(f"{a},{b},{c}\n" for a, b, c in np.random.default_rng(0).integers(0, 3, (24, 3)))
-    assert told(parse(ratings), "'3'", "used as a feature")
-    assert told(parse(with_column("quality", [1, 2] * 12)), "'quality'", "used as a feature")
+    assert told(parse(ratings), "'3' as numbers")
+    wide = pd.DataFrame(np.tile(VALUES, 9)).add_prefix("f").assign(quality=[1, 2] * 12)
+    assert told(parse(wide.to_csv(index=False)), "'f0'", "'quality' (28 in all) as numbers")
 
 
 def test_set_aside_drop_and_id_column(parse):
@@ -397,9 +398,10 @@ def test_the_notes_list_every_columns_role(parse):
 def test_a_workbooks_cells_keep_their_types(tmp_path):
     days = [datetime.date(2024, 2, 1), datetime.datetime(2024, 3, 2, 12), None]
     frame = pd.DataFrame({"day": days, "mixed": [8.363, "1.234,5", "2,5"], "exact": [1 / 3, 1e-7, 2]})
-    frame.to_excel(tmp_path / "x.xlsx", index=False)
+    frame.assign(visits=["6.630", "771", "12"]).to_excel(tmp_path / "x.xlsx", index=False)
     x = read(tmp_path / "x.xlsx").x
     assert list(map(str, x["day"])) == ["2024-02-01 00:00:00", "2024-03-02 12:00:00", "NaT"]
+    assert x["visits"].tolist() == [6630, 771, 12]
     np.testing.assert_allclose(x[["mixed", "exact"]].T, [[8.363, 1234.5, 2.5], [1 / 3, 1e-7, 2]], rtol=1e-15)
 
 
