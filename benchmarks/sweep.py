@@ -2,9 +2,9 @@
 
 python -m benchmarks.sweep [--numpy-seeds 2]
 
-Both sides get the same data, graph and embedding, and fit every lane from the same partition. As in the sweep
-command, there is one k-means per seed. JAX pays for those and NumPy does not. NumPy's time is the sum of its
-lanes' times over the number of cores, so it pays neither for start-up nor for idle workers.
+Both sides get the same data and graph, and fit every lane from the same partition. As in the sweep command,
+there is one embedding, and one k-means per seed. JAX pays for those and NumPy does not. NumPy's time is the
+sum of its lanes' times over the number of cores, so it pays neither for start-up nor for idle workers.
 """
 
 import argparse
@@ -20,11 +20,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from rbsmf_jax import Problem, Status, datasets, graphs
-from rbsmf_jax.models import rbsmf, spectral
-from rbsmf_jax.numerics.linalg import unit_rows
-from rbsmf_jax.study.protocol import WEIGHTS
+from rbsmf_jax.models import rbsmf
+from rbsmf_jax.study.methods import WEIGHTS
+from rbsmf_jax.study.trials import restarts
 from rbsmf_jax.support import settings
-from rbsmf_jax.sweep import grid, sweep
+from rbsmf_jax.sweep import grid, precompile, sweep
 from tests import reference
 
 SEEDS = 10
@@ -65,19 +65,19 @@ def main() -> None:
     data = datasets.load("orl")
     x = jnp.asarray(data.unit_scaled(), jnp.float32)
     graph = graphs.knn(x, 5, "heat")
-    problem = Problem(x, data.k, graph, start=unit_rows(spectral.embedding(graph, data.k)))
+    problem = Problem(x, data.k, graph)
     keys, params = grid(rbsmf.Params(), {"alpha": WEIGHTS, "beta": WEIGHTS}, range(SEEDS))
     jax.block_until_ready((problem, keys, params))
 
     begin = time.perf_counter()
     starts = np.zeros((len(keys), len(x)), np.int32)
     with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(sweep.lower(rbsmf, keys, problem, params, starts=starts).compile)
-        kmeans = jax.jit(Problem.start_labels).lower(problem, jax.random.key(0)).compile()
+        pending = pool.submit(precompile, rbsmf, keys, problem, params, starts=starts)
+        partitions = np.asarray(restarts(problem, np.arange(SEEDS)))
+    pending.result()
     compiling = time.perf_counter() - begin
-    for seed in range(SEEDS):
-        starts[seed::SEEDS] = kmeans(problem, jax.random.key(seed))
-    result = jax.block_until_ready(pending.result()(keys, problem, params, starts=starts))
+    starts = np.tile(partitions, (len(keys) // SEEDS, 1))
+    result = jax.block_until_ready(sweep(rbsmf, keys, problem, params, starts=starts))
     total = time.perf_counter() - begin
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     converged = int((result.status == Status.CONVERGED).sum())

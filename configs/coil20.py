@@ -12,5 +12,13 @@ from rbsmf_jax.study import search
 
 def get_config() -> ConfigDict:
     config = search.preset("coil20")
+    config.model = "rbsmf"
+    config.grid.alpha = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
+    config.grid.beta = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
+    config.neighbours = (5,)
+    config.weighting = "heat"
+    config.layout = "dense"
+    config.start = "spectral"  # the paper's is "kmeans"
+    config.seeds = 10
     config.chunk = 60
     return config

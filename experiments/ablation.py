@@ -11,15 +11,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
 from rbsmf_jax.cli.experiment import script
 from rbsmf_jax.study import comparison, lanes
 from rbsmf_jax.study.comparison import Comparison
-from rbsmf_jax.study.lanes import Row
-from rbsmf_jax.study.protocol import NEIGHBOURS, NO_STEPS, Data, Method
-from rbsmf_jax.study.tables import Table, publish
+from rbsmf_jax.study.data import Data
+from rbsmf_jax.study.figures import dot_plot
+from rbsmf_jax.study.methods import NEIGHBOURS, START_ALONE, Method
+from rbsmf_jax.study.trials import Row
+from rbsmf_jax.study.typeset import Table, publish
 
 _OURS = Method("rbsmf", neighbours=(NEIGHBOURS,))
 VARIANTS = {
@@ -29,7 +30,7 @@ VARIANTS = {
     "fixed graph": replace(_OURS, changes={"projection": None}),
     "binary H": replace(_OURS, weighting="binary"),
     "k-means start": replace(_OURS, start="kmeans"),
-    "start alone": replace(_OURS, changes=NO_STEPS),
+    "start alone": replace(START_ALONE, neighbours=(NEIGHBOURS,)),
     "plain projection": replace(_OURS, changes={"projection": "plain"}),
     "as printed μ=0.001": replace(_OURS, changes={"projection": "plain", "mu": 0.001}),
     "as printed μ=10": replace(_OURS, changes={"projection": "plain", "mu": 10.0}),
@@ -49,38 +50,29 @@ def _worst(averages: Sequence[Row]) -> Row:
 
 
 def _effort(result: Comparison) -> Table:
-    def text(averages: Sequence[Row]) -> str:
-        failed, count = (sum(cell[name] for cell in averages) for name in ("failed_lanes", "lanes"))
-        return f"{np.mean([cell['steps'] for cell in averages]):.0f}; {failed} of {count}"
+    def text(cells: Sequence[Row]) -> str:
+        failed, count = (sum(cell[name] for cell in cells) for name in ("failed_lanes", "lanes"))
+        return f"{np.mean([cell['steps'] for cell in cells]):.0f}; {failed} of {count}"
 
-    rows = [{"data": d.name} | {m: text(result.averages[d, m]) for m in result.methods} for d in result.sets]
-    return Table(
-        "effort", "Over the whole grid: mean steps; fits that ran out of steps or were not finite.", rows
-    )
-
-
-def _draw(result: Comparison) -> Figure:
-    figure = Figure(figsize=(2 + 2.8 * len(result.sets), 3.2), layout="constrained")
-    plots = figure.subplots(1, len(result.sets), sharey=True, squeeze=False)[0]
-    for plot, data in zip(plots, result.sets, strict=True):
-        for row, name in enumerate(result.methods):
-            for cell in result.averages[data, name]:
-                plot.plot(cell["acc"], row, "C3x" if cell["failed_lanes"] else "C0o", alpha=0.6)
-        plot.set(title=data.name, yticks=range(len(result.methods)), yticklabels=list(result.methods))
-    plots[0].invert_yaxis()
-    figure.supxlabel("Mean ACC of each finite cell; a cross ran out of steps", fontsize="medium")
-    return figure
+    rows = [
+        {"method": name} | {data.name: text(result.averages[data, method]) for data in result.sets}
+        for name, method in result.methods.items()
+    ]
+    caption = "Over the whole grid: mean steps; fits that ran out of steps or were not finite."
+    return Table("effort", caption, rows)
 
 
 def run(config: ConfigDict, workdir: Path | None) -> None:
     grid = config.grid.to_dict()
-    methods = {name: m if m.changes == NO_STEPS else replace(m, grid=grid) for name, m in VARIANTS.items()}
+    methods = {
+        name: replace(method, grid=grid) if method.has("alpha") else method
+        for name, method in comparison.chosen(VARIANTS, config.methods).items()
+    }
     if result := comparison.run([Data(name) for name in config.datasets], methods, config, workdir):
-        result.folder.write_figure("variants.png", _draw(result))
-        best, worst = (
-            result.table("best", "Best cell", "acc"),
-            result.table("worst", "Worst cell", "acc", pick=_worst),
-        )
+        cells = {d.name: {name: result.averages[d, m] for name, m in methods.items()} for d in result.sets}
+        result.folder.write_figure("variants", dot_plot(cells, "Every finite cell; a cross has failed fits"))
+        best = result.table("best", "Best cell", "acc")
+        worst = result.table("worst", "Worst cell", "acc", pick=_worst)
         publish(result.folder, [best, worst, _effort(result)], result.notes)
 
 

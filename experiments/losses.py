@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 from rbsmf_jax.cli.experiment import script
 from rbsmf_jax.losses import L2, L21, Hx
 from rbsmf_jax.study.folder import Folder
-from rbsmf_jax.study.tables import Entry, Table, publish
+from rbsmf_jax.study.typeset import Entry, Table, publish
 from rbsmf_jax.support.errors import InputError
 
 PRESET = ConfigDict({"c": 1.0, "residuals": (0.1, 1.0, 5.0)})
@@ -31,7 +31,7 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
     values.set(xlabel="residual", ylabel="loss")
     influences.set(xlabel="residual", ylabel="influence: the loss's derivative")
     values.legend()
-    folder.write_figure("fig1.png", figure)
+    folder.write_figure("fig1", figure)
     rows: list[dict[str, str | Entry]] = [{"residual": f"{r:g}"} for r in config.residuals]
     for row, r in zip(rows, jnp.array(config.residuals), strict=True):
         row |= {f"{name} loss": Entry(float(loss.value(r))) for name, loss in losses.items()}

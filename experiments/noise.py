@@ -12,12 +12,14 @@ from ml_collections import ConfigDict
 
 from rbsmf_jax.cli.experiment import script
 from rbsmf_jax.study import comparison, lanes
-from rbsmf_jax.study.protocol import NMFS, Data, Method
-from rbsmf_jax.study.tables import publish
+from rbsmf_jax.study.data import Data
+from rbsmf_jax.study.methods import NAMED, NMFS
+from rbsmf_jax.study.scores import SCORES
+from rbsmf_jax.study.typeset import publish
 from rbsmf_jax.support.errors import InputError
 
 SIZE = (28, 23)
-METHODS = {"k-means": Method("kmeans"), **NMFS}
+METHODS = {"k-means": NAMED["k-means"], **NMFS}
 PRESET = ConfigDict({"blocks": (2, 4, 6, 8), "methods": tuple(METHODS), **lanes.RUNNING})
 
 
@@ -35,9 +37,13 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
     if min(config.blocks) < 1:
         raise InputError("config.blocks must be at least 1.")
     sets = [Data("orl", SIZE, block=side) for side in config.blocks]
-    if result := comparison.run(sets, METHODS, config, workdir):
-        result.folder.write_figure("fig3.png", _draw(sets))
-        publish(result.folder, [result.table(f"table3_{s}", "Table 3", s, "noise") for s in lanes.SCORES])
+    if result := comparison.run(sets, comparison.chosen(METHODS, config.methods), config, workdir):
+        result.folder.write_figure("fig3", _draw(sets))
+        tables = []
+        for score in SCORES:
+            tables.append(result.table(f"table3_{score}", "Block noise", score))
+            tables.append(result.table(f"table3_{score}_published", "Block noise", score, "noise"))
+        publish(result.folder, tables)
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ from rbsmf_jax import Problem, solve
 from rbsmf_jax.cli.experiment import script
 from rbsmf_jax.models import nmf
 from rbsmf_jax.study.folder import Folder
-from rbsmf_jax.study.protocol import NMFS
-from rbsmf_jax.study.tables import Entry, Table, publish
+from rbsmf_jax.study.methods import NMFS
+from rbsmf_jax.study.typeset import Entry, Table, publish
 from rbsmf_jax.support.errors import InputError
 
 PRESET = ConfigDict({"seeds": 10})
@@ -60,7 +60,7 @@ def fit(method: str, seed: int) -> FittedLine:
 
 def _draw(fits: Mapping[str, Sequence[FittedLine]]) -> Figure:
     figure = Figure(figsize=(6, 6), layout="constrained")
-    plot = figure.add_subplot(aspect="equal")
+    plot = figure.add_subplot(aspect="equal", xlabel="first feature", ylabel="second feature")
     plot.axline((0, 0), slope=SLOPE, color="grey", linewidth=0.8, label="the inliers' line")
     plot.plot(*fits["NMF"][0].points.T, "r.", label="data")
     for (name, (first, *_)), marker in zip(fits.items(), "^x+", strict=True):
@@ -74,7 +74,7 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
         raise InputError("config.seeds must be at least 1.")
     folder = Folder(workdir, config.to_dict())
     fits = {name: [fit(name, seed) for seed in range(config.seeds)] for name in NMFS}
-    folder.write_figure("fig2.png", _draw(fits))
+    folder.write_figure("fig2", _draw(fits))
     rows: list[dict[str, str | Entry]] = [{"method": name} for name in fits]
     for row, (name, draws) in zip(rows, fits.items(), strict=True):
         weights, angles = (
@@ -85,7 +85,7 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
             row[f"outlier {i + 1}"] = Entry(ours.mean(), ours.std(), theirs)
         row["degrees off the line"] = Entry(angles.mean(), angles.std())
     caption = (
-        f"Table 2: the outliers' weights, mean ± standard deviation of {config.seeds} draws, with the "
+        f"The outliers' weights, mean ± standard deviation of {config.seeds} draws, with the "
         "published figure in brackets. The paper's points are not ours."
     )
     publish(folder, [Table("table2", caption, rows, ".2g")])

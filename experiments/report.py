@@ -3,6 +3,7 @@
 python -m experiments.report
 
 Whatever stands between <!-- begin NAME --> and <!-- end NAME --> is replaced from the run folder runs/NAME.
+<!-- begin NAME acc.md fig5.png --> takes only those of its files.
 """
 
 import re
@@ -14,7 +15,7 @@ from rbsmf_jax.cli.experiment import script
 from rbsmf_jax.support.atomic import atomic
 
 PRESET = ConfigDict({"page": "docs/reproduction.md"})
-_BLOCK = re.compile(r"<!-- begin (\w+) -->\n.*?<!-- end \1 -->", re.DOTALL)
+_BLOCK = re.compile(r"<!-- begin ((\w+)[\w. ]*) -->\n.*?<!-- end \2 -->", re.DOTALL)
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -27,16 +28,21 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
     page = Path(config.page)
 
     def fill(block: re.Match[str]) -> str:
-        name, folder = block[1], (workdir or Path()) / block[1]
-        if not (folder / "report.md").exists():
-            print(f"{name} is unchanged: {folder} holds no finished run. Run python -m experiments.{name}")
+        name, *wanted = block[1].split()
+        folder = (workdir or Path()) / name
+        files = [folder / file for file in wanted] or [folder / "report.md", *sorted(folder.glob("*.png"))]
+        if not all(file.exists() for file in [folder / "report.md", *files]):
+            print(f"{block[1]} is unchanged: {folder} holds no such run. Run python -m experiments.{name}")
             return block[0]
-        parts = [f"<!-- begin {name} -->", (folder / "report.md").read_text("utf-8").strip()]
-        for figure in sorted(folder.glob("*.png")):
-            link = f"figures/{name}-{figure.name}"
-            _write(page.parent / link, figure.read_bytes())
-            parts.append(f"![{name}: {figure.stem}]({link})")
-        print(f"{name} is updated from {folder}")
+        parts = [f"<!-- begin {block[1]} -->"]
+        for file in files:
+            if file.suffix == ".png":
+                link = f"figures/{name}-{file.name}"
+                _write(page.parent / link, file.read_bytes())
+                parts.append(f"![{name}: {file.stem}]({link})")
+            else:
+                parts.append(file.read_text("utf-8").strip())
+        print(f"{block[1]} is updated from {folder}")
         return "\n\n".join([*parts, f"<!-- end {name} -->"])
 
     _write(page, _BLOCK.sub(fill, page.read_text("utf-8")).encode())

@@ -9,65 +9,83 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.sharding import AxisType, PartitionSpec
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from jax.typing import ArrayLike
 
 from rbsmf_jax.driver import Model, Result, solve
+from rbsmf_jax.numerics import xla
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import cast
 
+Cell = Mapping[str, float]
+"""A value for each axis of a grid."""
+
+CPU_BATCH = 2
+GPU_BATCH = 36
+
+
+def combinations(axes: Mapping[str, Sequence[float]]) -> list[Cell]:
+    """Every cell of a grid; the last axis varies fastest."""
+    return [dict(zip(axes, map(float, values), strict=True)) for values in itertools.product(*axes.values())]
+
+
+def with_numbers(params: Any, numbers: Mapping[str, Any]) -> Any:
+    """`params` with these fields changed. A name that it lacks is a field of its loss, such as Hx's `c`."""
+    own = {name: value for name, value in numbers.items() if hasattr(params, name)}
+    if of_loss := {name: value for name, value in numbers.items() if name not in own}:
+        own["loss"] = dataclasses.replace(own.get("loss", params.loss), **of_loss)
+    return dataclasses.replace(params, **own)
+
+
+def stack(params: Any, lanes: Sequence[tuple[Cell, int]]) -> tuple[jax.Array, Any]:
+    """One key and one `Params` entry per lane, from each lane's cell and seed."""
+    cells, seeds = zip(*lanes, strict=True)
+    each = [with_numbers(params, cell) for cell in cells]
+    columns = jax.tree.map(lambda *leaves: np.array(leaves, float), *each)
+    return _keys(np.array(seeds)), jax.device_put(columns)
+
+
+_keys = jax.jit(jax.vmap(jax.random.key))
+
 
 def grid(params: Any, axes: Mapping[str, Sequence[float]], seeds: Sequence[int]) -> tuple[jax.Array, Any]:
-    """One key and one `Params` entry per lane, for every combination of `axes`; seeds vary fastest.
+    """`stack` for every cell of `axes` and every seed; seeds vary fastest.
 
     >>> from rbsmf_jax.models import rbsmf
     >>> keys, lanes = grid(rbsmf.Params(), {"alpha": (1.0, 10.0)}, seeds=range(2))
     >>> lanes.alpha.tolist()
     [1.0, 1.0, 10.0, 10.0]
     """
-    *columns, lane_seeds = zip(*itertools.product(*axes.values(), seeds), strict=True)
-    lanes = jax.tree.map(lambda leaf: jnp.full(len(lane_seeds), leaf, float), params)
-    varied = {name: jnp.array(column, float) for name, column in zip(axes, columns, strict=True)}
-    return jax.vmap(jax.random.key)(jnp.array(lane_seeds)), dataclasses.replace(lanes, **varied)
+    return stack(params, list(itertools.product(combinations(axes), seeds)))
 
 
-def _devices(lanes: int, batch: int) -> list[Any]:
-    """A CPU's batches run on one device per process: batched LAPACK calls from several can deadlock."""
-    devices = jax.devices()
-    if batch > 1 and jax.default_backend() == "cpu":
-        devices = list({device.process_index: device for device in devices[::-1]}.values())[::-1]
-    return devices if jax.process_count() > 1 else devices[:lanes]
+def _spread(count: int, batch: int | None) -> tuple[Mesh, int]:
+    """The devices for this many lanes, and how many each runs at a time."""
+    devices = jax.devices() if jax.process_count() > 1 else jax.devices()[:count]
+    usual = CPU_BATCH if jax.default_backend() == "cpu" else GPU_BATCH
+    mesh = jax.make_mesh((len(devices),), ("lanes",), (AxisType.Auto,), devices=devices)
+    return mesh, min(batch or usual, -(-count // mesh.size))
 
 
-@jax.jit(static_argnums=0, static_argnames=("batch", "keep_states"))
-def sweep(
-    model: Model,
-    keys: jax.Array,
-    problem: Problem,
-    params: Any,
-    *,
-    starts: ArrayLike | None = None,
-    batch: int = 1,
-    keep_states: bool = False,
-) -> Result:
-    """`solve` for each lane: a key, and that entry of every number in `params` (scalars are shared).
+def _deal(count: int, devices: int, batch: int) -> np.ndarray:
+    """The lanes of each device, devices × rounds × batch. Numbers from `count` on are padding.
 
-    Lanes are dealt in turn to all devices, of all processes. Each device runs `batch` of them at a time under
-    `vmap`, so memory does not grow with their number unless `keep_states` is set. A batch runs until its
-    slowest lane stops: 1 is fastest on a CPU, and a GPU wants dozens. Every process gets every result.
-
-    `starts`, lanes × n, gives each lane its own `problem.start`, so lanes of one seed can share one k-means.
+    Each round begins one device further on, or one device would get all the lanes of a slow seed.
     """
-    chosen = _devices(len(keys), batch)
-    count, devices = len(keys), len(chosen)
-    batch = min(batch, -(-count // devices))
     rounds = -(-count // (devices * batch))
-    # Each round's deal begins one device further on, or a device would get all the lanes of a slow seed.
-    turn, device, place = np.indices((rounds, devices, batch))
-    order = (turn * devices + (device + turn) % devices) * batch + place
-    dealt, back = np.minimum(order, count - 1), np.argsort(order.ravel())[:count]
-    params = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, count), cast(params, problem.x.dtype))
-    lanes = jax.tree.map(lambda leaf: leaf[dealt], (keys, params, starts))
+    device, turn, place = np.indices((devices, rounds, batch))
+    return (turn * devices + (device + turn) % devices) * batch + place
+
+
+@jax.jit(static_argnames=("model", "mesh", "batch", "keep_states"))
+def _fit_dealt(
+    model: Model, mesh: Mesh, batch: int, keep_states: bool, problem: Problem, lanes: tuple[Any, ...]
+) -> Result:
+    """Each device's results, in the order of `_deal`. No device waits for another."""
+    keys, params, starts = lanes
+    dealt = np.minimum(_deal(len(keys), mesh.size, batch), len(keys) - 1).ravel()
+    params = cast(params, problem.x.dtype)
+    params = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (len(keys), *leaf.shape[1:])), params)
 
     def on_device(problem: Problem, lanes: Any) -> Result:
         def fit(lane: tuple[jax.Array, Any, jax.Array | None]) -> Result:
@@ -76,12 +94,52 @@ def sweep(
             result = solve(model, key, own, params)
             return result if keep_states else dataclasses.replace(result, state=None)
 
-        lanes = jax.tree.map(lambda leaf: leaf.reshape(rounds * batch, *leaf.shape[3:]), lanes)
-        results = lax.map(fit, lanes, batch_size=batch if batch > 1 else None)
-        results = jax.tree.map(lambda leaf: leaf.reshape(rounds, batch, *leaf.shape[1:]), results)
-        return lax.all_gather(results, "lanes", axis=1)
+        first = jax.tree.map(lambda leaf: leaf[0], lanes)
+        if batch == 1 or (mesh.size > 1 and xla.deadlocks_in_batches(fit, first)):
+            return lax.map(fit, lanes)
+        return lax.map(fit, lanes, batch_size=batch)
 
-    mesh = jax.make_mesh((devices,), ("lanes",), (AxisType.Auto,), devices=chosen)
-    specs = (PartitionSpec(), PartitionSpec(None, "lanes"))
-    spread = jax.shard_map(on_device, mesh=mesh, in_specs=specs, out_specs=PartitionSpec(), check_vma=False)
-    return jax.tree.map(lambda leaf: leaf.reshape(dealt.size, *leaf.shape[3:])[back], spread(problem, lanes))
+    whole, split = PartitionSpec(), PartitionSpec("lanes")
+    spread = jax.shard_map(on_device, mesh=mesh, in_specs=(whole, split), out_specs=split, check_vma=False)
+    return spread(problem, jax.tree.map(lambda leaf: leaf[dealt], (keys, params, starts)))
+
+
+@jax.jit(static_argnames=("mesh", "batch", "count"))
+def _gather(results: Result, mesh: Mesh, batch: int, count: int) -> Result:
+    places = np.argsort(_deal(count, mesh.size, batch).ravel())[:count]
+    whole = lax.with_sharding_constraint(results, NamedSharding(mesh, PartitionSpec()))
+    return jax.tree.map(lambda leaf: leaf[places], whole)
+
+
+def sweep(
+    model: Model,
+    keys: jax.Array,
+    problem: Problem,
+    params: Any,
+    *,
+    starts: ArrayLike | None = None,
+    batch: int | None = None,
+    keep_states: bool = False,
+) -> Result:
+    """`solve` for each lane: a key, and that entry of every number in `params` (scalars are shared).
+
+    Consecutive lanes run side by side under `vmap`, `batch` at a time, and the batches are dealt to all
+    devices of all processes. Memory does not grow with the number of lanes unless `keep_states` is set. A
+    batch runs until its slowest lane stops, so keep the seeds of a cell together, as `grid` does.
+
+    `starts`, lanes × n, gives each lane its own `problem.start`, so lanes of one seed can share one k-means.
+
+    Every process gets every result. They are gathered only once the fits have ended, since XLA aborts when
+    a CPU device waits a minute for another.
+    """
+    mesh, batch = _spread(len(keys), batch)
+    results = _fit_dealt(model, mesh, batch, keep_states, problem, (keys, params, starts))
+    return _gather(jax.block_until_ready(results), mesh, batch, len(keys))
+
+
+def precompile(
+    model: Model, keys: jax.Array, problem: Problem, params: Any, *, starts: Any, batch: int | None = None
+) -> None:
+    """Compiles `sweep` for arguments of these shapes, which another thread can do while this one works."""
+    mesh, batch = _spread(len(keys), batch)
+    _fit_dealt.lower(model, mesh, batch, False, problem, (keys, params, starts)).compile()

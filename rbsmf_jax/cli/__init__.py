@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from rbsmf_jax.cli import cluster, predict, sweep
+from rbsmf_jax.cli import cluster, compare, predict, sweep
 from rbsmf_jax.cli.options import Parser
 from rbsmf_jax.support.errors import guarded
 
@@ -11,6 +11,7 @@ COMMANDS = {
     "cluster": (cluster, "group the samples of a table, a matrix or a folder of images"),
     "predict": (predict, "place new samples in the clusters of a saved model"),
     "sweep": (sweep, "search one model's parameters on one data set; by default, the paper's ORL sweep"),
+    "compare": (compare, "compare methods on data sets, with tables, tests and figures for a paper"),
 }
 """Each module has `add_options(parser)` and `run(options)`, and imports nothing heavy until it runs."""
 

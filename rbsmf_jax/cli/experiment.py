@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from rbsmf_jax.cli.options import Parser
 from rbsmf_jax.study import processes
 from rbsmf_jax.study.config import resolve
+from rbsmf_jax.study.verdict import earlier_report
 from rbsmf_jax.support import settings
 from rbsmf_jax.support.errors import guarded
 
@@ -18,11 +20,21 @@ Experiment = Callable[[ConfigDict, Path | None], object]
 
 
 def launch(experiment: Experiment, options: Namespace) -> None:
-    """Runs `experiment` on the config and the run folder that the options of `Parser.add_study` give."""
+    """Runs `experiment` on the config and the run folder that the options of `Parser.add_study` give.
+
+    A run that another version finished there is shown instead.
+    """
     settings.prepare_for_studies()
-    config = resolve(options.preset(), options.config, options.overrides)
+    preset = options.preset()
+    config = resolve(preset, options.config, options.overrides)
     with processes.joined(options.coordinator, options.processes, options.process_id):
-        experiment(config, options.workdir)
+        report = None
+        if options.workdir and processes.leads():
+            report = earlier_report(options.workdir, config, preset)
+        if processes.from_leader(np.array(report is not None)):
+            processes.say(str(report))
+        else:
+            experiment(config, options.workdir)
 
 
 def script(experiment: Experiment, preset: ConfigDict, usage: str | None, workdir: str) -> NoReturn:

@@ -1,6 +1,7 @@
 """Searches one model's parameters on one data set. With no --config, this is the paper's ORL sweep.
 
 rbsmf sweep --workdir=runs/orl
+rbsmf sweep --config.data=examples/wine.csv --config.labels=cultivar --config.model=mine.py
 rbsmf sweep --config.data=ecoli --config.model=gnmf --config.grid.alpha=1,10 --config.params.max_steps=50
 """
 

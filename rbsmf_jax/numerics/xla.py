@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.extend import core
 
 CACHE_BLOCK = 256
 """Rows of a graph whose gathered neighbours fit in the cache together."""
@@ -84,3 +85,17 @@ def combine_rows(v: jax.Array, weights: jax.Array, rows: jax.Array) -> jax.Array
 def map_in_blocks(function: Callable[[Any], jax.Array], rows: Any) -> jax.Array:
     """`vmap(function)(rows)`, a block at a time, so that what `function` gathers stays in the cache."""
     return lax.map(function, rows, batch_size=CACHE_BLOCK)
+
+
+def deadlocks_in_batches(function: Callable[[Any], Any], argument: Any) -> bool:
+    """Whether `vmap(function)` must not run on several devices at once.
+
+    A batched LAPACK call waits for threads of the pool that it runs in, so two at once can hold them all.
+    """
+    routines = [value for value in vars(lax.linalg).values() if isinstance(value, core.Primitive)]
+
+    def calls_lapack(jaxpr: core.Jaxpr) -> bool:
+        own = any(equation.primitive in routines for equation in jaxpr.eqns)
+        return own or any(calls_lapack(inner) for inner in core.subjaxprs(jaxpr))
+
+    return jax.default_backend() == "cpu" and calls_lapack(jax.make_jaxpr(function)(argument).jaxpr)

@@ -1,1 +1,1 @@
-"""Experiments on benchmark data: a config becomes lanes, a run folder, tables and figures."""
+"""Experiments: a config becomes lanes, a run folder, tables and figures."""

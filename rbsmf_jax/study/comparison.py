@@ -1,72 +1,86 @@
-"""Methods against data sets, each method at its best cell: the shape of both papers' tables."""
+"""Methods against data sets, each method at one of its cells: the shape of both papers' tables."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from ml_collections import ConfigDict
 
 from rbsmf_jax.datasets import MissingData
-from rbsmf_jax.study import cells, lanes, processes, published
+from rbsmf_jax.study import lanes, processes, published, tuning
 from rbsmf_jax.study.config import check_name
+from rbsmf_jax.study.data import Data
 from rbsmf_jax.study.folder import Folder
-from rbsmf_jax.study.lanes import Row, Trial
-from rbsmf_jax.study.protocol import Data, Method
-from rbsmf_jax.study.tables import Entry, Table
+from rbsmf_jax.study.methods import Method
+from rbsmf_jax.study.trials import Row, Trial
+from rbsmf_jax.study.typeset import Entry, Table
 from rbsmf_jax.support.errors import InputError
 
 TITLES = {"acc": "ACC", "nmi": "NMI", "purity": "Purity"}
-FROM_KMEANS = " from k-means"
-"""Ends the name of a method that keeps the paper's start. It is set beside the same published figure."""
 
 Pick = Callable[[Sequence[Row]], Row]
 
 
-def tuned(averages: Sequence[Row]) -> Row:
+def tuned(cells: Sequence[Row], by: str = "acc") -> Row:
     """The best cell. If all have failed lanes, none is best, and the first with the fewest stands in."""
-    return cells.best(averages) or min(averages, key=lambda cell: cell["failed_lanes"])
+    return tuning.best(cells, by) or min(cells, key=lambda cell: cell["failed_lanes"])
 
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
-    """The cells of every method on every set."""
+    """Every method's lanes and cells on every set."""
 
     folder: Folder
     sets: Sequence[Data]
     methods: Mapping[str, Method]
-    averages: Mapping[tuple[Data, str], Sequence[Row]]
+    """Under the names that tables give them."""
+    rows: Mapping[tuple[Data, Method], Sequence[Row]]
+    averages: Mapping[tuple[Data, Method], Sequence[Row]]
     repeats: int
     notes: Sequence[str]
     """Why a set was left out."""
 
-    def table(self, name: str, title: str, score: str, paper: str = "", pick: Pick = tuned) -> Table:
-        """One score, beside the figures of the table `paper` of `published`."""
-        entries = [[self._entry(data, m, score, paper, pick) for m in self.methods] for data in self.sets]
-        labels = [{key: str(value) for key, value in data.tags().items()} for data in self.sets]
-        if len(self.sets) > 1 and all(len(label) == 1 for label in labels):
-            entries.append([_mean(column) for column in zip(*entries, strict=True)])
-            labels.append({"data": "mean"})
-        marks = {m: pick is tuned and len(self.averages[self.sets[0], m]) > 1 for m in self.methods}
-        header = [f"{method} (tuned)" if mark else method for method, mark in marks.items()]
-        rows = [
-            label | dict(zip(header, _stress(row), strict=True))
-            for label, row in zip(labels, entries, strict=True)
-        ]
-        caption = f"{title}: {TITLES[score]}, mean ± standard deviation of {self.repeats} repeats"
-        caption += ", with the published figure in brackets." if paper else "."
-        if any(marks.values()):
-            caption += " Tuned on labels where marked: the method's cell of highest mean ACC."
-        if any(entry.failed for row in entries for entry in row):
-            caption += " † includes fits that failed."
-        return Table(name, caption, rows)
+    def only(self, methods: Iterable[Method]) -> Self:
+        """These methods alone, each under its own title."""
+        return dataclasses.replace(self, methods={method.title: method for method in methods})
 
-    def _entry(self, data: Data, method: str, score: str, paper: str, pick: Pick) -> Entry:
+    def table(self, name: str, title: str, score: str, paper: str = "", pick: Pick = tuned) -> Table:
+        """One score with its spread or, given a table of `published`, beside the figures of that."""
+        headers, entries = [], []
+        for label, method in self.methods.items():
+            is_tuned = pick is tuned and len(self.averages[self.sets[0], method]) > 1
+            headers.append(f"{label} (tuned)" if is_tuned else label)
+            entries.append([self._entry(data, method, score, paper, pick) for data in self.sets])
+        labels = [{key: str(value) for key, value in data.tags().items()} for data in self.sets]
+        plain_names = all(len(label) == 1 for label in labels)
+        if plain_names and len(labels) > 1:
+            entries = [[*own, _mean(own)] for own in entries]
+            labels.append({"data": "mean"})
+        by_set = [_stress(row) for row in zip(*entries, strict=True)]
+        rows = [
+            label | dict(zip(headers, row, strict=True)) for label, row in zip(labels, by_set, strict=True)
+        ]
+
+        caption = f"{title}: {TITLES[score]}, "
+        if paper:
+            caption += f"mean of {self.repeats} repeats, with the published figure in brackets."
+        else:
+            caption += f"mean ± standard deviation of {self.repeats} repeats."
+        if headers != list(self.methods):
+            caption += " Tuned on labels where marked: the method's cell of highest mean ACC."
+        if any(entry.failed for row in by_set for entry in row):
+            caption += " † includes fits that failed."
+        table = Table(name, caption, rows)
+        return table.transposed("method") if plain_names else table
+
+    def _entry(self, data: Data, method: Method, score: str, paper: str, pick: Pick) -> Entry:
         cell = pick(self.averages[data, method])
-        theirs = published.scores(
-            paper, data.name, method.removesuffix(FROM_KMEANS), data.classes or data.block or ""
-        )
-        return Entry(cell[score], cell[f"{score}_std"], theirs.get(score), cell["failed_lanes"])
+        if not paper:
+            return Entry(cell[score], cell[f"{score}_std"], failed=cell["failed_lanes"])
+        theirs = published.scores(paper, data.name, method.title, data.classes or data.block or "")
+        return Entry(cell[score], published=theirs.get(score), failed=cell["failed_lanes"])
 
 
 def _mean(column: Sequence[Entry]) -> Entry:
@@ -97,23 +111,39 @@ def _at_hand(sets: Sequence[Data]) -> tuple[list[Data], list[str]]:
     return present, [f"{name} is left out: its data was not at hand." for name in missing]
 
 
-def run(
-    sets: Sequence[Data], methods: Mapping[str, Method], config: ConfigDict, workdir: Path | None
-) -> Comparison | None:
-    """Runs those of the methods that `config.methods` names. Process 0 returns the result."""
-    for name in config.methods:
+def chosen(methods: Mapping[str, Method], names: Sequence[str]) -> dict[str, Method]:
+    """Those of an experiment's methods that its config names."""
+    for name in names:
         check_name("method", name, methods)
-    methods, (sets, notes) = {name: methods[name] for name in config.methods}, _at_hand(sets)
-    pairs = [(data, name) for data in sets for name in methods]
-    trials = [Trial(data, methods[name], data.tags() | {"method": name}) for data, name in pairs]
-    lanes.check(trials, config)
-    folder = Folder(workdir, config.to_dict() | {"resolved": {n: m.settings() for n, m in methods.items()}})
-    rows = lanes.run(trials, config, folder)
-    if not processes.leads():
+    return {name: methods[name] for name in names}
+
+
+def run(
+    sets: Sequence[Data],
+    methods: Mapping[str, Method],
+    config: ConfigDict,
+    workdir: Path | None,
+    judge: lanes.Judge | None = None,
+) -> Comparison | None:
+    """Runs every method on every set that is at hand. Process 0 returns the result."""
+    resolved = {"data": [data.name for data in sets], "methods": list(methods)}
+    sets, notes = _at_hand(sets)
+    for data in sets:
+        if data.load().y is None:
+            raise InputError(f"{data.name} has no true classes. Name their column with --config.labels.")
+    trials = [
+        Trial(data, method, config.seeds, data.tags() | {"method": name})
+        for data in sets
+        for name, method in methods.items()
+    ]
+    settings = {name: method.settings() | {"model": method.model} for name, method in methods.items()}
+    folder = lanes.open_folder(trials, config, resolved | {"resolved": settings}, workdir, "compare")
+    judges = {trial: judge for trial in trials if len(trial.lanes) > trial.seeds}
+    results = lanes.run(trials, config, folder, judges)
+    if not results:
         return None
-    folder.write_csv("lanes.csv", [row for own in rows for row in own])
-    averages = [cells.average(own, trial.method) for trial, own in zip(trials, rows, strict=True)]
-    folder.write_csv(
-        "cells.csv", [{**t.tags, **c} for t, own in zip(trials, averages, strict=True) for c in own]
-    )
-    return Comparison(folder, sets, methods, dict(zip(pairs, averages, strict=True)), config.seeds, notes)
+    rows = {(trial.data, trial.method): own for trial, own in zip(trials, results, strict=True)}
+    averages = {(t.data, t.method): tuning.average(t, rows[t.data, t.method]) for t in trials}
+    folder.write_csv("lanes.csv", [row for own in results for row in own])
+    folder.write_csv("cells.csv", [{**t.tags, **cell} for t in trials for cell in averages[t.data, t.method]])
+    return Comparison(folder, sets, methods, rows, averages, config.seeds, notes)

@@ -1,7 +1,5 @@
 """A config: an experiment's preset, changed by a file and then by `--config.field=value`."""
 
-import difflib
-import runpy
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,22 +7,26 @@ from typing import Any
 from absl import flags
 from ml_collections import ConfigDict, config_flags
 
-from rbsmf_jax.support.errors import InputError
+from rbsmf_jax.study.usercode import run_file
+from rbsmf_jax.support.errors import InputError, unknown
+
+_OPEN = ("data", "labels", "model", "methods")
+"""Fields that a config file may fill with arrays, modules and other objects."""
 
 
 def check_name(kind: str, name: str, known: Collection[str]) -> None:
-    """Refuses a name that is not known, and suggests the nearest."""
+    """Refuses a name that is not known."""
     if name not in known:
-        close = difflib.get_close_matches(str(name), known, n=1)
-        hint = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known) or 'nothing'}."
-        raise InputError(f"There is no {kind} {name!r}. {hint}")
+        raise InputError(unknown(kind, name, known))
 
 
 def like(example: Any, value: Any, name: str) -> Any:
-    """`value` as the type of `example`. A single value makes a tuple of one, and None accepts anything."""
+    """`value` as `example`'s type. One value, or words between commas, make a tuple. None takes anything."""
     if example is None:
         return value
     if isinstance(example, tuple):
+        if isinstance(value, str):
+            value = [word.strip(" '\"") for word in value.strip("()[]").split(",") if word.strip()]
         values = tuple(value) if isinstance(value, tuple | list | range) else (value,)
         if example and not values:
             raise InputError(f"{name} needs at least one value.")
@@ -36,13 +38,23 @@ def like(example: Any, value: Any, name: str) -> Any:
     return value
 
 
+def _open(example: Any, value: Any, name: str) -> Any:
+    if not isinstance(example, tuple):
+        return value
+    if not (values := tuple(value) if isinstance(value, tuple | list) else (value,)):
+        raise InputError(f"{name} needs at least one value.")
+    return values
+
+
 def _merge(config: dict[str, Any], changes: Mapping[str, Any], preset: Mapping[str, Any], path: str) -> None:
     """Changes `config` in place. A section that is empty in the preset takes any field."""
     for name, value in changes.items():
         if preset:
             check_name(f"field of {path} named", name, preset)
         example = preset.get(name)
-        if not isinstance(example, dict):
+        if name in _OPEN and not isinstance(value, str | int | float):
+            config[name] = _open(example, value, f"{path}.{name}")
+        elif not isinstance(example, dict):
             config[name] = like(example, value, f"{path}.{name}")
         elif isinstance(value, Mapping):
             _merge(config[name], value, example, f"{path}.{name}")
@@ -54,15 +66,30 @@ def _read(path: Path) -> dict[str, Any]:
     if not path.is_file():
         check_name("config file", str(path), [str(file) for file in sorted(path.parent.glob("*.py"))])
     try:
-        return ConfigDict(runpy.run_path(str(path))["get_config"]()).to_dict()
+        return ConfigDict(run_file(path).get_config()).to_dict()
     except Exception as error:  # the file is the user's own code
         raise InputError(f"{path} must define get_config(), which returns a ConfigDict: {error!r}") from error
 
 
+def _for_flags(section: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields' types for ml_collections, which would want quotes around each word of a tuple.
+
+    A field with no default is left out, and so takes any literal.
+    """
+    types = {name: value for name, value in section.items() if value is not None}
+    for name, value in types.items():
+        if isinstance(value, dict):
+            types[name] = _for_flags(value)
+        elif isinstance(value, tuple) and all(isinstance(entry, str) for entry in value):
+            types[name] = ""
+    return types
+
+
 def _parse(preset: ConfigDict, overrides: Sequence[str]) -> dict[str, Any]:
-    """Each override's value, under its dotted path. A field with no default takes any literal."""
-    typed = ConfigDict({name: value for name, value in preset.to_dict().items() if value is not None})
-    values, argv = flags.FlagValues(), ["", *overrides]
+    """Each override's value, under its dotted path. The last for a field counts."""
+    typed = ConfigDict(_for_flags(preset.to_dict()))
+    last = {word.partition("=")[0] if "=" in word else at: word for at, word in enumerate(overrides)}
+    values, argv = flags.FlagValues(), ["", *last.values()]
     try:
         config_flags.DEFINE_config_dict(
             "config", typed, flag_values=values, lock_config=False, accept_new_attributes=True, sys_argv=argv
@@ -72,15 +99,7 @@ def _parse(preset: ConfigDict, overrides: Sequence[str]) -> dict[str, Any]:
         raise InputError(f"{error}. --help lists the options.") from error
     if unused:
         raise InputError(f"{unused[0]!r} is not an option. A config file is given as --config=FILE.")
-    return {path: _words(value) for path, value in config_flags.get_override_values(values["config"]).items()}
-
-
-def _words(value: Any) -> Any:
-    """ml_collections reads `a,b` as one word, where it reads `1,2` as two numbers."""
-    match value:
-        case (str(text),):
-            return tuple(word.strip() for word in text.strip("()[]").split(",") if word.strip())
-    return value
+    return config_flags.get_override_values(values["config"])
 
 
 def resolve(preset: ConfigDict, file: Path | None = None, overrides: Sequence[str] = ()) -> ConfigDict:
@@ -96,4 +115,4 @@ def resolve(preset: ConfigDict, file: Path | None = None, overrides: Sequence[st
         for name in reversed(path.split(".")):
             change = {name: change}
         _merge(config, change, examples, "config")
-    return ConfigDict(config)
+    return ConfigDict(config, type_safe=False)

@@ -4,55 +4,112 @@ import csv
 import importlib.metadata
 import io
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rbsmf_jax.study import processes
+from rbsmf_jax.study import identity, processes
 from rbsmf_jax.support.atomic import atomic
 from rbsmf_jax.support.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT = 1
+FORMAT = 2
 LIBRARIES = ("rbsmf-jax", "jax", "jaxlib", "numpy", "optax")
+_SPEED_ONLY = ("chunk", "batch")
+"""Fields that change how lanes are run, and not what they give."""
+
+
+def read_manifest(path: Path) -> dict[str, Any] | None:
+    """The config.json of a run folder of any version. None if this is no run folder."""
+    try:
+        manifest = json.loads((path / "config.json").read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+    match manifest:
+        case {"format": int(), "config": dict(), "versions": {"rbsmf-jax": str()}}:
+            return manifest
+    return None
+
+
+def changed_fields(saved: Mapping[str, Any], config: Mapping[str, Any]) -> str:
+    """Why a folder with this manifest is not a run of `config`, or "" if it is."""
+    paths = identity.differences(saved["config"], _deciding(config))
+    more = f" and {len(paths) - 5} more" if len(paths) > 5 else ""
+    return f"holds a run of another config, which differs in {', '.join(paths[:5])}{more}" if paths else ""
+
+
+def _deciding(config: Mapping[str, Any]) -> dict[str, Any]:
+    return identity.describe({name: value for name, value in config.items() if name not in _SPEED_ONLY})
+
+
+def refusal(path: Path | None, reason: str) -> InputError:
+    """The error for a folder that cannot take this run."""
+    return InputError(f"{path} {reason}. Nothing was changed: give another --workdir.")
 
 
 class Folder:
-    """Opens or starts a run folder. With no path, or on a process that does not lead, it keeps nothing."""
+    """Opens or starts a run folder. On a process that does not lead, it keeps nothing.
 
-    def __init__(self, path: Path | None, config: Mapping[str, Any]) -> None:
+    Args:
+      path: where it is. By default, in runs/ under `name` and a digest of the config and the code.
+      config: every setting of the run.
+      code: a digest of the source that computes its lanes.
+      name: a word or two on what is run.
+    """
+
+    def __init__(self, path: Path | None, config: Mapping[str, Any], code: str = "", name: str = "run"):
+        self.digest = identity.digest([_deciding(config), code])
+        path = path or Path("runs") / f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)}-{self.digest[:12]}"
         self.path = path if processes.leads() else None
+        versions = {name: importlib.metadata.version(name) for name in LIBRARIES}
+        self._manifest = {"config": identity.describe(config), "code": code, "versions": versions}
+        self.earlier: dict[str, Any] | None = None
+        """The manifest that the folder had, if other code than ours wrote it."""
         if self.path is None:
             return
-        versions = {name: importlib.metadata.version(name) for name in LIBRARIES}
-        manifest = {"config": json.loads(json.dumps(config, default=repr)), "versions": versions}
-        self.path.mkdir(parents=True, exist_ok=True)
-        if not any(self.path.glob("[!.]*")):
-            self.write_json("config.json", manifest)
-        elif reason := _mismatch(self.path / "config.json", manifest):
-            raise InputError(f"{self.path} {reason}. Nothing was changed: give another --workdir.")
-        (self.path / "chunks").mkdir(exist_ok=True)
+        path.mkdir(parents=True, exist_ok=True)
+        if not any(path.glob("[!.]*")):
+            self.take_over()
+            return
+        saved = read_manifest(path)
+        if saved is None:
+            raise refusal(path, "is not empty and is not a run folder")
+        if saved["format"] > FORMAT:
+            raise refusal(path, f"was begun by a later rbsmf-jax, {saved['versions']['rbsmf-jax']}")
+        if reason := changed_fields(saved, config):
+            raise refusal(path, reason)
+        if saved.get("code") != code or saved["versions"] != versions:
+            self.earlier = saved
 
-    def whereabouts(self) -> str:
-        """A command's last line."""
-        return f"Results are in {self.path}" if self.path else "Nothing was saved: --workdir=DIR keeps a run."
+    def take_over(self) -> None:
+        """Records that whatever the folder holds is what our config and code give."""
+        self.write_json("config.json", self._manifest)
+        self.earlier = None
 
-    def read_arrays(self, name: str) -> dict[str, np.ndarray] | None:
-        """What `write_arrays` stored, if it has."""
-        if self.path is None or not (self.path / name).exists():
-            return None
+    def files(self, pattern: str) -> list[str]:
+        """The names that match."""
+        return (
+            sorted(str(file.relative_to(self.path)) for file in self.path.glob(pattern)) if self.path else []
+        )
+
+    def read_arrays(self, name: str) -> dict[str, np.ndarray]:
+        """What `write_arrays` stored."""
+        assert self.path is not None
+        content = (self.path / name).read_bytes()
         try:
-            with np.load(self.path / name) as file:
+            with np.load(io.BytesIO(content)) as file:
                 return {key: file[key] for key in file if key != "format"}
         except Exception as error:  # NumPy and zipfile raise many kinds
             raise InputError(f"{self.path / name} is damaged. Delete it, and it is made again.") from error
 
     def _write(self, name: str, content: bytes) -> None:
         if self.path is not None:
+            (self.path / name).parent.mkdir(exist_ok=True)
             with atomic(self.path / name) as scratch:
                 scratch.write_bytes(content)
 
@@ -77,20 +134,17 @@ class Folder:
         writer.writerows(rows)
         self.write_text(name, text.getvalue())
 
-    def write_figure(self, name: str, figure: "Figure") -> None:
-        """A PNG file."""
-        figure.savefig(buffer := io.BytesIO(), format="png", dpi=120)
-        self._write(name, buffer.getvalue())
+    def write_figure(self, stem: str, figure: "Figure") -> None:
+        """A PNG and a PDF file. The PDF embeds TrueType fonts, as publishers ask, and carries no date."""
+        import matplotlib
 
+        for suffix, metadata in ("png", None), ("pdf", {"CreationDate": None}):
+            with matplotlib.rc_context({"pdf.fonttype": 42}):
+                figure.savefig(buffer := io.BytesIO(), format=suffix, dpi=120, metadata=metadata)
+            self._write(f"{stem}.{suffix}", buffer.getvalue())
 
-def _mismatch(path: Path, ours: Mapping[str, Any]) -> str | None:
-    """Why the folder that holds this manifest cannot take our results."""
-    try:
-        theirs = json.loads(path.read_bytes())
-        config, version = dict(theirs["config"]), theirs["versions"]["rbsmf-jax"]
-        if theirs["format"] != FORMAT or version != ours["versions"]["rbsmf-jax"]:
-            return f"was written by rbsmf-jax {version}, in format {theirs['format']}"
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return "is not empty and is not a run folder"
-    changed = [name for name in config | ours["config"] if config.get(name) != ours["config"].get(name)]
-    return f"holds a run of another config, which differs in {', '.join(changed)}" if changed else None
+    def finish(self, report: str) -> None:
+        """Writes and prints report.md, which marks the run as finished."""
+        self.write_text("report.md", report)
+        self.take_over()
+        processes.say(f"{report}\nResults are in {self.path}")

@@ -48,11 +48,16 @@ def say(text: str) -> None:
         print(text, flush=True)
 
 
-def agree(digest: str, finished: bool) -> bool:
-    """Whether the leader has finished the work with this digest, which every process must be about to do."""
+def from_leader(flags: np.ndarray) -> np.ndarray:
+    """Process 0's value of these booleans, on every process."""
     if jax.process_count() == 1:
-        return finished
-    digests, done = multihost_utils.process_allgather((np.frombuffer(digest.encode(), np.uint8), finished))
-    if (digests != digests[0]).any():
-        raise InputError("The processes differ in config or data. Give them all the same.")
-    return bool(done[0])
+        return flags
+    return np.asarray(multihost_utils.process_allgather(flags)[0])
+
+
+def require_same(digest: str) -> None:
+    """Stops the run unless every process has this digest."""
+    if jax.process_count() > 1:
+        digests = multihost_utils.process_allgather(np.frombuffer(digest.encode(), np.uint8))
+        if (digests != digests[0]).any():
+            raise InputError("The processes differ in config, data or code. Give them all the same.")

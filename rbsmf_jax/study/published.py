@@ -8,7 +8,9 @@ import csv
 import functools
 from pathlib import Path
 
-from rbsmf_jax.study.lanes import SCORES
+from rbsmf_jax.study.data import Data
+from rbsmf_jax.study.methods import NAMED, Method
+from rbsmf_jax.study.scores import SCORES
 
 
 @functools.cache
@@ -29,3 +31,15 @@ def scores(table: str, data: str, method: str, setting: object = "") -> dict[str
     0.7625
     """
     return _rows().get((table, data, str(setting), method), {})
+
+
+def of_model(data: Data, method: Method) -> dict[str, float]:
+    """The paper's scores for this model on a benchmark set as the paper has it, or none."""
+    if data != Data(data.name):
+        return {}
+    for named in NAMED.values():
+        if named.module is method.module and all(
+            getattr(named.params, name) == getattr(method.params, name) for name in named.changes
+        ):
+            return scores("compare", data.name, named.name)
+    return {}

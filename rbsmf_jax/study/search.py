@@ -1,12 +1,9 @@
-"""The sweep: one model's grid on one benchmark set, under the RBSMF paper's protocol."""
+"""The sweep: one model's grid on one data set, under the RBSMF paper's protocol."""
 
 import collections
 import dataclasses
-import importlib
-import itertools
 import math
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,145 +11,180 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from rbsmf_jax import models, solve
-from rbsmf_jax.models import rbsmf
-from rbsmf_jax.study import cells, lanes, processes, published
-from rbsmf_jax.study.config import check_name, like
+from rbsmf_jax import solve
+from rbsmf_jax.study import lanes, processes, published, tuning
+from rbsmf_jax.study.data import READING, Data, find_data
 from rbsmf_jax.study.folder import Folder
-from rbsmf_jax.study.lanes import SCORES, Row, Trial
-from rbsmf_jax.study.protocol import NEIGHBOURS, START, WEIGHTING, WEIGHTS, Data, Method
+from rbsmf_jax.study.methods import NEIGHBOURS, PAPER_START, START, WEIGHTING, WEIGHTS, Method
+from rbsmf_jax.study.scores import SCORES
+from rbsmf_jax.study.trials import Row, Trial, score
+from rbsmf_jax.study.verdict import sweep_report
 from rbsmf_jax.support.errors import InputError
+from rbsmf_jax.sweep import with_numbers
 
 
-def preset(data: str = "orl") -> ConfigDict:
+def preset(data: Any = "orl") -> ConfigDict:
     """The paper's grid and repeats. WORKSPACE.md describes the fields."""
+    source = {"data": data, **READING, "k": 0, "size": None}
     method = {"model": "rbsmf", "params": {}, "grid": {}}
     graph = {"neighbours": (NEIGHBOURS,), "weighting": WEIGHTING, "start": START, "layout": "dense"}
-    return ConfigDict({"data": data, "size": None, **method, **graph, **lanes.RUNNING})
+    return ConfigDict({**source, **method, **graph, **lanes.RUNNING}, type_safe=False)
 
 
-def _trial(config: ConfigDict) -> Trial:
-    check_name("model", config.model, models.NAMES)
-    changes, defaults = config.params.to_dict(), models.get(config.model).Params()
-    fixed_graph = changes.get("projection", getattr(defaults, "projection", True)) is None
-    weights = ("alpha",) if fixed_graph else ("alpha", "beta")  # RBSMF's β acts only on a learned graph
-    grid = {name: WEIGHTS for name in weights if hasattr(defaults, name) and name not in changes}
-    grid |= {name: like(WEIGHTS, axis, f"config.grid.{name}") for name, axis in config.grid.to_dict().items()}
-    size = config.size
-    if size is not None:
-        if not isinstance(size, tuple | list):
-            raise InputError(f"config.size is HEIGHT,WIDTH, not {size!r}.")
-        size = tuple(like(1, side, "config.size") for side in size)
+def _data(config: ConfigDict, choose_k: Callable[[Any], int] | None) -> Data:
+    data = find_data(config.data, config.labels, config.to_dict())
+    if config.k:
+        return data.with_k(config.k)
+    if data.load().k:
+        return data
+    k = choose_k(data.load().unprepared) if choose_k else 0
+    if k < 2:
+        raise InputError("The number of clusters is not known. Give --config.k, or --config.labels.")
+    processes.say(f"The estimator chooses {k} clusters; --config.k sets another number.")
+    return data.with_k(k)
+
+
+def _method(config: ConfigDict) -> Method:
     graph = (config.neighbours, config.weighting, config.start, config.layout)
-    method = Method(config.model, changes, grid, *graph)
-    return Trial(Data(config.data, size), method, with_default=True)
+    return Method(config.model, config.params.to_dict(), {}, *graph).tuned_on(WEIGHTS, config.grid.to_dict())
 
 
-def _summary(trial: Trial, rows: Sequence[Row], averages: Sequence[Row]) -> dict[str, Any]:
-    def for_json(cell: Row | None) -> Row | None:
-        return cell and {name: None if value != value else value for name, value in cell.items()}  # NaN
+def _title(trial: Trial) -> str:
+    return f"{trial.method.described()} on {trial.data.name}"
 
-    paper = published.scores("compare", trial.data.name, trial.method.model.upper())
-    scored = [cell for cell in averages if not math.isnan(cell["acc"])]
+
+def _start_scores(trial: Trial) -> list[Row]:
+    """The scores of each lane's start."""
+    firsts = {(lane.neighbours, lane.seed): lane for lane in trial.lanes}
+    found = {}
+    for place, lane in firsts.items():
+        scores = score(trial.data.load(lane.seed), trial.start_labels(lane)[None])
+        found[place] = {name: values.item() for name, values in scores.items()}
+    return [found[lane.neighbours, lane.seed] for lane in trial.lanes]
+
+
+def _summary(trial: Trial, rows: Sequence[Row], cells: Sequence[Row]) -> dict[str, Any]:
+    default = {"neighbours": trial.method.default_neighbours(), **trial.method.default_cell()}
+    gains = [cell for cell in cells if not math.isnan(cell.get("gain_over_start", math.nan))]
     return {
-        "tuned": for_json(cells.best(averages)),
-        "default": for_json(cells.where(averages, trial.method.default_cell())[0]),
-        "published": None if trial.data.size else paper or None,
-        "worst_gain": min(scored, key=lambda cell: cell["gain_over_start"], default=None),
+        "tuned": tuning.best(cells),
+        "judged": tuning.best(cells, "judge"),
+        "default": next(iter(tuning.where(cells, default)), None),
+        "worst_gain": min(gains, key=lambda cell: cell["gain_over_start"], default=None),
         "lanes": len(rows),
-        "failed_lanes": sum(cell["failed_lanes"] for cell in averages),
+        "failed_lanes": sum(cell["failed_lanes"] for cell in cells),
         "statuses": collections.Counter(row["status"] for row in rows),
     }
 
 
-def _report(summary: dict[str, Any], axes: Sequence[str]) -> str:
-    def setting(cell: Row) -> str:
-        return " ".join(f"{axis}={cell[axis]:g}" for axis in axes if cell.get(axis) is not None)
-
-    lines = [f"{'':28}{'ACC':8}{'NMI':8}purity"]
-    titles = {"published": "published, tuned on labels", "tuned": "best cell, tuned on labels"}
-    for name, title in (titles | {"default": "default, saw no labels"}).items():
-        if cell := summary[name]:
-            scores = "".join(
-                f"{'–':8}" if cell[score] is None else f"{cell[score]:<8.4f}" for score in SCORES
-            )
-            failed = f" ({cell['failed_lanes']} lanes failed)" if cell.get("failed_lanes") else ""
-            lines.append(f"{title:28}{scores}{setting(cell)}{failed}".rstrip())
-    if worst := summary["worst_gain"]:
-        gain = worst["gain_over_start"]
-        lines.append(f"Least gain in ACC of a cell over its k-means starts: {gain:+.4f} {setting(worst)}")
-    counts = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in summary["statuses"].items())
-    return "\n".join([*lines, f"{summary['failed_lanes']} of {summary['lanes']} lanes failed: {counts}"])
+def _without_nan(value: Any) -> Any:
+    """JSON has no NaN and no infinity."""
+    if isinstance(value, dict):
+        return {name: _without_nan(entry) for name, entry in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _factors(trial: Trial, lane: Row) -> dict[str, np.ndarray]:
+def _factors(trial: Trial, row: Row) -> dict[str, np.ndarray]:
     """Solves a lane again, since a sweep keeps no states."""
     method = trial.method
-    params = dataclasses.replace(method.params, **{name: lane[name] for name in method.grid})
-    place = (trial.data, method, lane["seed"], lane["neighbours"])
-    start = jax.device_put(lanes.start(*place)) if method.takes_start else None
-    problem = dataclasses.replace(lanes.problem(*place), start=start)
-    result = solve(models.get(method.model), jax.random.key(lane["seed"]), problem, params)
-    arrays = {"labels": result.labels, "U": result.state.centroids, "V": result.state.indicator}
-    if isinstance(params, rbsmf.Params) and params.projection is not None:
-        arrays["S"] = _dense_graph(result.state)
+    lane = next(
+        lane for lane in trial.lanes if lane.seed == row["seed"] and tuning.where([row], lane.setting())
+    )
+    start = jax.device_put(trial.start_labels(lane)) if method.traits.takes_start else None
+    problem = dataclasses.replace(trial.problem(lane), start=start)
+    result = solve(method.module, jax.random.key(lane.seed), problem, with_numbers(method.params, lane.cell))
+    arrays = {"labels": result.labels}
+    for symbol, field in ("U", "centroids"), ("V", "indicator"):
+        if hasattr(result.state, field):
+            arrays[symbol] = getattr(result.state, field)
+    if hasattr(method.module, "learned_graph") and getattr(method.params, "projection", True) is not None:
+        arrays["S"] = jax.jit(lambda state: method.module.learned_graph(state).todense())(result.state)
     return jax.device_get(arrays)
 
 
-@jax.jit
-def _dense_graph(state: rbsmf.State) -> jax.Array:
-    return rbsmf.learned_graph(state).todense()
+def _save_best(trial: Trial, rows: Sequence[Row], cells: Sequence[Row], folder: Folder) -> Row | None:
+    """Draws the figures. Saves and returns the best cell's best lane, by ACC or else by the judge."""
+    from rbsmf_jax.study import figures
 
-
-def _start_accuracies(trial: Trial, seeds: int) -> dict[tuple[int, int], float]:
-    """The ACC of the k-means start, for each count of neighbours and each seed."""
-    accuracies = {}
-    for neighbours, seed in itertools.product(trial.method.neighbours, range(seeds)):
-        labels = lanes.start(trial.data, trial.method, seed, neighbours)
-        accuracies[neighbours, seed] = lanes.score(trial.data.load(seed), labels)[0].item()
-    return accuracies
-
-
-def _warm_up(trial: Trial) -> None:
-    """Loads and compiles what the run folder will need."""
-    importlib.import_module("rbsmf_jax.study.figures")
-    _factors(trial, {"seed": 0, "neighbours": trial.method.neighbours[0]} | trial.method.cells()[0])
-
-
-def run(config: ConfigDict, workdir: Path | None) -> dict[str, Any] | None:
-    """Runs the sweep, prints its scores and fills the run folder. Process 0 returns the summary."""
-    trial = _trial(config)
-    lanes.check([trial], config)
-    method, data = trial.method, trial.data.load()
-    folder = Folder(workdir, config.to_dict() | method.settings())
-    axes = {**method.grid, "neighbours": method.neighbours, "seeds": range(config.seeds)}
-    shape = " × ".join(f"{len(values)} {name}" for name, values in axes.items() if len(values) > 1)
-    title = f"{config.model} on {config.data}"
-    start = method.settings()["start"]
-    processes.say(f"{title} ({len(data.x)}×{data.x.shape[1]}, {start} start): {shape or 'one fit'}")
-    with ThreadPoolExecutor(1) as pool:  # the sweep's compilation leaves a core free
-        starts = pool.submit(_start_accuracies, trial, config.seeds)
-        if folder.path:
-            pool.submit(_warm_up, trial)
-        (rows,) = lanes.run([trial], config, folder)
-    if not processes.leads():
+    by = "judge" if trial.data.load().y is None else "acc"
+    axes = list(trial.lanes[0].setting())
+    folder.write_figure("heatmap", figures.heat_map(cells, axes, by, _title(trial)))
+    top = tuning.best(cells, by)
+    if top is None:
         return None
-    rows = [row | {"start_acc": starts.result()[row["neighbours"], row["seed"]]} for row in rows]
-    folder.write_csv("lanes.csv", rows)
-    averages, varied = cells.average(rows, method), list(method.default_cell())
-    summary = _summary(trial, rows, averages)
-    print(_report(summary, varied))
-    if folder.path:
-        from rbsmf_jax.study.figures import heat_map
+    varied = [axis for axis in axes if len({cell[axis] for cell in cells}) > 1]
+    if varied and by == "acc":
+        folder.write_figure("sensitivity", figures.sensitivity(cells, top, varied, _title(trial)))
+    candidates = tuning.where(rows, {axis: top[axis] for axis in axes})
+    lane = max(candidates, key=lambda row: row.get(by, -math.inf))
+    folder.write_arrays("best.npz", _factors(trial, lane))
+    return lane
 
-        folder.write_csv("cells.csv", averages)
-        folder.write_figure("heatmap.png", heat_map(averages, varied, f"Mean ACC of {title}"))
-        if tuned := summary["tuned"]:
-            lane = max(cells.where(rows, {axis: tuned[axis] for axis in varied}), key=lambda row: row["acc"])
-            folder.write_arrays("best.npz", _factors(trial, lane))
-            summary["best_lane"] = lane
-        folder.write_json("summary.json", summary)
-    print(folder.whereabouts())
-    if summary["tuned"] is None:
+
+def _announce(trial: Trial) -> None:
+    method, (n, m) = trial.method, trial.data.load().x.shape
+    axes = {**method.grid, "neighbours": method.neighbours, "seeds": range(trial.seeds)}
+    shape = " × ".join(f"{len(values)} {name}" for name, values in axes.items() if len(values) > 1)
+    start = f"{method.start} start" if method.traits.takes_start else "its own start"
+    processes.say(f"{_title(trial)} ({n}×{m}, {start}): {shape or 'one fit'}")
+
+
+def run(
+    config: ConfigDict,
+    workdir: Path | None,
+    judge: lanes.Judge | None = None,
+    choose_k: Callable[[Any], int] | None = None,
+) -> dict[str, Any] | None:
+    """Runs the sweep, prints its scores and fills the run folder. Process 0 returns the summary.
+
+    A score from the spectral start is never set beside a published one alone: the grid is then also run
+    from the paper's start.
+
+    Args:
+      config: as `preset` makes it.
+      workdir: the run folder. By default it is one in runs/ that no other config has.
+      judge: picks a cell with no labels.
+      choose_k: the number of clusters in raw data, for when neither `config.k` nor labels give it.
+    """
+    method, data = _method(config), _data(config, choose_k)
+    trials = [trial := Trial(data, method, config.seeds, with_default=True)]
+    paper = published.of_model(data, method)
+    if paper and method.starts_on_graph:
+        control = dataclasses.replace(method, start=PAPER_START)
+        trials.append(dataclasses.replace(trial, method=control, tags={"start": PAPER_START}))
+    named = method.settings() | {"data": data.name}
+    folder = lanes.open_folder(trials, config, named, workdir, f"{Path(data.name).stem}-{method.title}")
+    _announce(trial)
+    if len(trials) > 1:
+        processes.say("The paper has a figure for this, so the grid also runs from the paper's start.")
+    results = lanes.run(trials, config, folder, {trial: judge})
+    if not results:
+        return None
+
+    rows, *controls = results
+    starts = _start_scores(trial)
+    if starts[0]:
+        rows = [row | {"start_acc": start["acc"]} for row, start in zip(rows, starts, strict=True)]
+    cells = tuning.average(trial, rows)
+    folder.write_csv("lanes.csv", rows)
+    folder.write_csv("cells.csv", cells)
+    summary = _summary(trial, rows, cells) | {"published": paper or None}
+    if summary["tuned"] and method.traits.takes_start:
+        same = [
+            s
+            for s, row in zip(starts, rows, strict=True)
+            if row["neighbours"] == summary["tuned"]["neighbours"]
+        ]
+        summary["start_alone"] = {name: float(np.mean([start[name] for start in same])) for name in SCORES}
+    for control_rows in controls:
+        folder.write_csv("paper_start.csv", control_rows)
+        summary["paper_start"] = tuning.best(tuning.average(trials[1], control_rows))
+        summary["objective_gap"] = tuning.objective_gap(rows, control_rows)
+    if lane := _save_best(trial, rows, cells, folder):
+        summary["best_lane"] = lane
+    summary = _without_nan(summary)
+    folder.write_json("summary.json", summary)
+    folder.finish(sweep_report(summary))
+    if all(cell["failed_lanes"] for cell in cells):
         raise InputError("Every cell has a failed lane. Raise config.params.max_steps, or change the grid.")
     return summary

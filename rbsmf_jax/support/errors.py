@@ -1,12 +1,20 @@
 """Users' mistakes, and how a command reports them."""
 
+import difflib
 import io
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 
 class InputError(ValueError):
     """The user's data, file or option cannot be used. The message names the cause, and the fix if any."""
+
+
+def unknown(kind: str, name: str, known: Collection[str]) -> str:
+    """The message for a name that is not known, which suggests the nearest."""
+    close = difflib.get_close_matches(str(name), known, n=1)
+    hint = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known) or 'nothing'}."
+    return f"There is no {kind} {name!r}. {hint}"
 
 
 def guarded(command: Callable[[Sequence[str]], None], arguments: Sequence[str]) -> int:

@@ -56,12 +56,13 @@ def usable_cores() -> int:
 
 
 def prepare_for_studies() -> None:
-    """Sets `study_flags`, and makes each core a device unless JAX_NUM_CPU_DEVICES says otherwise.
+    """Keeps compiled code, sets `study_flags` and makes each core a device, before JAX computes anything.
 
-    `vmap` alone would stay on one core. Call this before JAX computes anything.
+    `vmap` alone would stay on one core. JAX_NUM_CPU_DEVICES sets another number of devices.
     """
     import jax
 
+    keep_compiled_code()
     os.environ["XLA_FLAGS"] = study_flags()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # LAPACK's own threads would fight the devices
     if jax.config.values["jax_num_cpu_devices"] < 0:

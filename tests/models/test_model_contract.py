@@ -1,137 +1,56 @@
 """What every registered model promises."""
 
-import dataclasses
+import types
 
-import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from model_cases import KEY, TRUTH, blobs, fields, problem_of, quick, solve
+from model_cases import KEY, TRUTH, blobs, fields, noise, problem_of, solve
 from sklearn.metrics import adjusted_rand_score
 
 from rbsmf_jax import Status, models
+from rbsmf_jax.study import contract
 
 every_model = pytest.mark.parametrize("model", [models.get(name) for name in models.NAMES], ids=models.NAMES)
 SMOOTHING = [name for name in models.NAMES if "alpha" in fields(models.get(name))]
 NON_NEGATIVE = ["nmf", "gnmf", "nmfan", "sdnmf", "dmr_nmf"]
 
 
-def assert_finite(result):
-    assert result.status != Status.NOT_FINITE
-    chex.assert_tree_all_finite((result.state.centroids, result.state.indicator, result.objective))
-
-
+@pytest.mark.parametrize("check", contract.CHECKS, ids=lambda check: check.__name__)
 @every_model
-@pytest.mark.parametrize(("dtype", "layout"), [("float32", "edges"), ("float64", "dense")])
-def test_a_step_keeps_the_tree_shapes_and_dtypes(model, dtype, layout):
-    with jax.enable_x64(True):  # where a stray constant or a float64 parameter would promote float32
-        problem = jax.eval_shape(lambda: problem_of(blobs(), layout=layout, dtype=dtype))
-        params = jax.tree.map(np.float64, model.Params())
-        first = jax.eval_shape(model.init, KEY, problem, params)
-        chex.assert_trees_all_equal_shapes_and_dtypes(
-            first, jax.eval_shape(model.step, first, problem, params)
-        )
-        for scalar in (model.objective, model.residual):
-            out = jax.eval_shape(scalar, first, problem, params)
-            assert (out.shape, out.dtype) == ((), dtype)
-    assert (first.indicator.shape, first.indicator.dtype) == ((90, 3), dtype)
-    assert (first.centroids.shape[1], first.centroids.dtype) == (3, dtype)
-
-
-@every_model
-def test_finds_planted_groups(model):
-    result = solve(model, KEY, problem_of(blobs()), model.Params())
-    assert adjusted_rand_score(TRUTH, result.labels) == 1
-    assert result.status == (Status.CONVERGED if model.Params().tol else Status.OUT_OF_STEPS)
-
-
-@every_model
-def test_the_start_may_be_an_embedding(model):
-    problem = problem_of(blobs(), start=jnp.asarray(blobs()[:, :2]))
-    assert jax.eval_shape(model.init, KEY, problem, model.Params()).indicator.shape == (90, 3)
-
-
-@every_model
-def test_the_objective_ends_lower_than_it_starts(model):
-    problem = problem_of(np.random.default_rng(1).random((90, 8)))
-    start = solve(model, KEY, problem, model.Params(tol=float("nan")))  # no residual reaches NaN: no step
-    end = solve(model, KEY, problem, model.Params())
-    assert start.steps == 0
-    assert end.objective < start.objective
-
-
-@every_model
-def test_vmapped_lanes_equal_jitted_steps_and_new_numbers_do_not_retrace(model):
-    problem, params = problem_of(np.random.default_rng(1).random((90, 8))), model.Params()
-    early = dataclasses.replace(params, tol=float("nan"))
-    states = [solve(model, jax.random.key(seed), problem, early).state for seed in range(2)]
-    lanes = [(states[0], params), (states[1], jax.tree.map(lambda number: 1.5 * number, params))]
-
-    def advance(state, params):
-        state = model.step(state, problem, params)
-        return state.centroids, state.indicator
-
-    chex.clear_trace_counter()
-    once = quick(chex.assert_max_traces(advance, n=1))
-    alone = jax.tree.map(lambda *leaves: np.stack(leaves), *(once(*lane) for lane in lanes))
-    together = quick(jax.vmap(advance))(*jax.tree.map(lambda *leaves: jnp.array(leaves), *lanes))
-    chex.assert_trees_all_close(together, alone, rtol=1e-3, atol=1e-5)
-
-
-@every_model
-def test_float64_on_edges_agrees_with_float32_on_the_dense_layout(model):
-    start = jnp.asarray(TRUTH, jnp.int32)
-    single = solve(model, KEY, problem_of(blobs()), model.Params())
-    with jax.enable_x64(True):
-        problem = problem_of(blobs(), layout="edges", dtype=jnp.float64, start=start)
-        double = jax.device_get(solve(model, KEY, problem, model.Params()))
-    assert adjusted_rand_score(single.labels, double.labels) == 1
-    if getattr(model.Params(), "projection", None) is None:  # a learned graph depends on its layout
-        np.testing.assert_allclose(single.objective, double.objective, rtol=2e-3, atol=1e-4)
-
-
-@every_model
-@pytest.mark.parametrize(
-    ("cells", "value"),
-    [(np.s_[:5], 0), (np.s_[:, 0], 0), (np.s_[:, 0], 0.7)],
-    ids=["rows", "zero", "constant"],
-)
-def test_blank_rows_and_columns_leave_the_other_samples_grouped(model, cells, value):
-    x = blobs()
-    x[cells] = value
-    result = solve(model, KEY, problem_of(x), model.Params())
-    assert_finite(result)
-    assert adjusted_rand_score(TRUTH[5:], result.labels[5:]) == 1
-
-
-@every_model
-@pytest.mark.parametrize("k", [1, 8], ids=["one", "as many as samples, and more than features"])
-def test_extreme_cluster_counts(model, k):
-    x = np.random.default_rng(2).random((8, 7))
-    result = solve(model, KEY, problem_of(x, k, start=jnp.arange(8) % k), model.Params())
-    assert_finite(result)
-    assert set(result.labels.tolist()) == set(range(k))
+def test_each_promise_is_kept(model, check):
+    check(model)
 
 
 @pytest.mark.parametrize("name", models.NAMES)
-def test_negative_values_are_clustered_or_refused(name):
+def test_negative_values_are_refused_where_a_model_says_so(name):
     model, x = models.get(name), blobs()
     models.check_data(name, x)
     x[4:] -= 0.3
-    result = solve(model, KEY, problem_of(x), model.Params())
-    if getattr(model, "NON_NEGATIVE", False) or name in NON_NEGATIVE:
-        assert result.status == Status.NOT_FINITE
+    if name in NON_NEGATIVE:
+        assert solve(model, KEY, problem_of(x), model.Params()).status == Status.NOT_FINITE
         with pytest.raises(ValueError, match=r"x\[4, 1\].*rbsmf or rmnmf"):
             models.check_data(name, x)
     else:
         models.check_data(name, x)
-        assert adjusted_rand_score(TRUTH[4:], result.labels[4:]) == 1
+
+
+def test_check_model_names_each_broken_promise():
+    faulty = types.ModuleType("faulty")
+    vars(faulty).update(vars(models.get("kmeans")), __name__="faulty")
+    faulty.objective = lambda *arguments: -models.get("kmeans").objective(*arguments)
+    faulty.labels = lambda state: 0 * state.indicator.argmax(axis=1)
+    with pytest.raises(AssertionError, match="faulty breaks") as failure:
+        contract.check_model(faulty)
+    assert "- it finds planted groups: three distant groups were not found" in str(failure.value)
+    assert "- the objective ends lower than it starts: it went from -" in str(failure.value)
+    assert "a step keeps" not in str(failure.value)
 
 
 @pytest.mark.parametrize("name", SMOOTHING)
 def test_the_graph_term_acts(name):
-    model, problem = models.get(name), problem_of(np.random.default_rng(1).random((90, 8)))
+    model, problem = models.get(name), problem_of(noise())
 
     def roughness(alpha):
         state = solve(model, KEY, problem, model.Params(alpha=alpha)).state

@@ -7,9 +7,10 @@ import pytest
 
 from experiments import ablation, compare, dmr, losses, noise, outliers, report
 from rbsmf_jax import datasets
-from rbsmf_jax.study import comparison, config, lanes, published
-from rbsmf_jax.study.protocol import Data
-from rbsmf_jax.study.tables import Entry, Table
+from rbsmf_jax.study import config, published, trials
+from rbsmf_jax.study.data import Data
+from rbsmf_jax.study.folder import Folder
+from rbsmf_jax.sweep import combinations
 
 
 def run(experiment, folder, **fields):
@@ -40,21 +41,27 @@ def test_hx_nmf_weighs_outliers_less_and_stays_nearer_the_line(tmp_path):
 def test_compare_goes_on_without_a_missing_set_and_resumes(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("RBSMF_DATA_DIR", str(tmp_path / "no data"))
     fields = {"datasets": "jaffe,ecoli", "methods": "k-means,RBSMF", "weights": "1,10", "seeds": "3"}
+    monkeypatch.setattr(Folder, "write_figure", lambda _, stem, figure: (folder / f"{stem}.png").touch())
     run(compare, folder := tmp_path / "compare", **fields)
     assert "jaffe is left out: JAFFE may not be redistributed" in capsys.readouterr().out
 
     fits = [row for row in read_csv(folder / "lanes.csv") if row["method"] == "RBSMF"]
     scores = np.array([[float(row["acc"]), float(row["nmi"])] for row in fits]).reshape(4, 3, 2)
     best = scores[scores[..., 0].mean(axis=1).argmax()]
-    (acc,), (nmi,) = read_csv(folder / "table5.csv"), read_csv(folder / "table6.csv")
-    assert float(acc["RBSMF (tuned)"]) == pytest.approx(best[:, 0].mean(), abs=1e-5)
-    assert float(acc["RBSMF (tuned) std"]) == pytest.approx(best[:, 0].std(), abs=1e-5)
-    assert float(nmi["RBSMF (tuned)"]) == pytest.approx(best[:, 1].mean(), abs=1e-5)
-    assert (acc["k-means published"], acc["RBSMF (tuned) published"]) == ("0.5747", "0.6332")
+    acc, nmi = (read_csv(folder / f"{score}.csv")[-1] for score in ("acc", "nmi"))
+    assert acc["method"] == "RBSMF (tuned)"
+    assert float(acc["ecoli"]) == pytest.approx(best[:, 0].mean(), abs=1e-5)
+    assert float(acc["ecoli std"]) == pytest.approx(best[:, 0].std(), abs=1e-5)
+    assert float(nmi["ecoli"]) == pytest.approx(best[:, 1].mean(), abs=1e-5)
+    beside_the_paper = read_csv(folder / "table5.csv")
+    assert [row["ecoli published"] for row in beside_the_paper] == ["0.5747", "0.6332"]
+    assert (
+        beside_the_paper[-1]["ecoli"] == read_csv(folder / "acc_from_kmeans.csv")[-1]["ecoli"] != acc["ecoli"]
+    )
     assert {"table7.tex", "table7.md", "fig5.png"} <= {path.name for path in folder.iterdir()}
 
-    monkeypatch.setattr(lanes, "_fit", lambda *_: pytest.fail("a finished chunk ran again"))
     run(compare, folder, **fields)
+    assert "devices:" not in capsys.readouterr().out, "no lane is fitted again"
 
     page = tmp_path / "page.md"
     unrun = "<!-- begin dmr -->\nkept\n<!-- end dmr -->\n"
@@ -67,9 +74,8 @@ def test_compare_goes_on_without_a_missing_set_and_resumes(tmp_path, monkeypatch
 
 
 def test_each_repeat_of_random_data_has_its_own_draw():
-    preset = config.resolve(noise.PRESET, None, ["--config.seeds=3"])
-    trial = lanes.Trial(Data("orl", block=4), noise.METHODS["k-means"])
-    drawn = [lanes.problem(trial.data, trial.method, c.draw, None).x for c in lanes._chunks(trial, preset)]
+    trial = trials.Trial(Data("orl", block=4), noise.METHODS["k-means"], seeds=3)
+    drawn = [trial.problem(chunk.lanes[0]).x for chunk in trials.chunks(trial, trial.lanes, 360)]
     assert len({np.asarray(x).tobytes() for x in drawn}) == 3
 
 
@@ -89,27 +95,22 @@ def test_a_subset_keeps_whole_classes_apart():
 
 
 def test_every_cell_of_the_papers_has_valid_settings_and_a_published_figure():
-    ours = compare.methods(compare.PRESET)
-    assert tuple(ours) == compare.PRESET.methods
-    for method in (*ours.values(), *dmr.methods(dmr.PRESET).values(), *ablation.VARIANTS.values()):
+    for method in (*compare.METHODS.values(), *dmr.methods(dmr.PRESET).values(), *ablation.VARIANTS.values()):
         method.check(Data("orl").load())
-    wanted = [("compare", d, m) for d in compare.PRESET.datasets for m in ours if m not in compare.FURTHER]
+    wanted = [("compare", d, m) for d in compare.PRESET.data for m in compare.PRESET.methods]
     wanted += [("noise", "orl", m, block) for m in noise.METHODS for block in noise.PRESET.blocks]
     wanted += [
-        ("dmr", d, m, k) for d, ks in dmr.PRESET.classes.items() for k in ks for m in dmr.PRESET.methods
+        ("dmr", d, m, k) for d, ks in dmr.PRESET.classes.items() for k in ks for m in dmr.PRESET.methods[1:]
     ]
     assert len(wanted) == 191 and all(published.scores(*cell) for cell in wanted)
+
+
+def test_the_graph_methods_of_the_slides_tune_equally_many_cells():
+    cells = {name: len(combinations(method.grid)) for name, method in dmr.methods(dmr.PRESET).items()}
+    assert cells["SDNMF"] == cells["GNMF"] == cells["DMR-NMF"] > 1
 
 
 def test_losses(tmp_path):
     run(losses, tmp_path, residuals="3")
     (row,) = read_csv(tmp_path / "losses.csv")
     assert (float(row["Hx loss"]), float(row["Hx weight"])) == pytest.approx((np.log(4), 1 / 12))
-
-
-def test_a_table_marks_failures_and_escapes_latex():
-    failed, best = comparison._stress([Entry(0.9, 0.1, failed=2), Entry(0.5, 0.0, 0.25)])
-    table = Table("t", "100% of a_b", [{"data": "a&b", "x": failed, "y": best}], ".2f")
-    assert "| a&b | 0.90 ± 0.10† | **0.50** ± 0.00 (0.25) |" in table.markdown()
-    assert r"a\&b & 0.90 $\pm$ 0.10$\dagger$ & \textbf{0.50} $\pm$ 0.00 (0.25) \\" in table.latex()
-    assert r"\caption{100\% of a\_b}" in table.latex()

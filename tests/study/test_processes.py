@@ -1,7 +1,6 @@
 """One sweep on two real processes, on loopback."""
 
 import contextlib
-import csv
 import os
 import socket
 import subprocess
@@ -9,10 +8,14 @@ import sys
 import time
 
 import pytest
+from study_cases import ROOT, read_csv
 
-from rbsmf_jax.study import config, search
+SWEEP = [sys.executable, "-m", "rbsmf_jax.cli", "sweep", "--workdir=run", "--config.data=ecoli"]
+SWEEP += ["--config.model=kmeans", "--config.seeds=180", "--config.chunk=3"]
 
-FIELDS = {"data": "ecoli", "model": "kmeans", "seeds": "180", "chunk": "3"}
+
+def environment():
+    return os.environ | {"JAX_NUM_CPU_DEVICES": "1", "JAX_PLATFORMS": "cpu", "PYTHONPATH": str(ROOT)}
 
 
 @contextlib.contextmanager
@@ -20,16 +23,16 @@ def two_processes(folder):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "rbsmf_jax.cli", "sweep", "--workdir=run", "--processes=2"]
-    command += [f"--coordinator=127.0.0.1:{port}", *(f"--config.{k}={v}" for k, v in FIELDS.items())]
-    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "1", "JAX_PLATFORMS": "cpu"}
+    command = [*SWEEP, "--processes=2", f"--coordinator=127.0.0.1:{port}"]
     started = []
     try:
         for index in range(2):
             (home := folder / str(index)).mkdir(exist_ok=True)
             with (folder / f"{index}.log").open("w") as log:
                 arguments = [*command, f"--process_id={index}"]
-                started.append(subprocess.Popen(arguments, cwd=home, env=environment, stdout=log, stderr=log))
+                started.append(
+                    subprocess.Popen(arguments, cwd=home, env=environment(), stdout=log, stderr=log)
+                )
         yield started
     finally:
         for process in started:
@@ -50,17 +53,11 @@ def test_a_killed_worker_loses_nothing_and_results_match_one_process(tmp_path):
     kept = {path: path.stat().st_ino for path in run.glob("chunks/*.npz")}
 
     with two_processes(tmp_path) as both:
-        search.run(
-            config.resolve(search.preset(), None, [f"--config.{k}={v}" for k, v in FIELDS.items()]),
-            tmp_path / "alone",
-        )
+        subprocess.run(SWEEP, cwd=tmp_path, env=environment(), check=True, capture_output=True)
         assert [process.wait(timeout=200) for process in both] == [0, 0], (tmp_path / "0.log").read_text()
     assert kept == {path: path.stat().st_ino for path in kept}
     assert not any((tmp_path / "1").iterdir())
-    together, alone = (
-        list(csv.DictReader((folder / "lanes.csv").read_text().splitlines()))
-        for folder in (run, tmp_path / "alone")
-    )
+    together, alone = read_csv(run / "lanes.csv"), read_csv(tmp_path / "run" / "lanes.csv")
     assert len(together) == 180
     for ours, theirs in zip(together, alone, strict=True):
         assert float(ours.pop("objective")) == pytest.approx(float(theirs.pop("objective")), rel=1e-4)
