@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rbsmf_jax.io import write
+from rbsmf_jax.io.plumbing import extra
 from rbsmf_jax.io.read import Samples, read
+from rbsmf_jax.io.single_cell import is_10x
 from rbsmf_jax.support.atomic import atomic
 from rbsmf_jax.support.errors import InputError
 
@@ -35,10 +37,12 @@ def checked_output(options: Namespace) -> Path:
         )
         names = (Path(f"{stem}-clusters{f'-{n}' if n > 1 else ''}.{suffix}") for n in itertools.count(1))
         out = next(name for name in names if not name.exists())
-    if out.suffix.lower() == ".h5ad" and not annotated:
-        raise InputError(
-            "An h5ad output is a copy of an h5ad input that is not transposed. Write CSV instead."
-        )
+    if out.suffix.lower() == ".h5ad":
+        if not annotated and not is_10x(options.file):
+            raise InputError(
+                "An h5ad output is a copy of an h5ad input that is not transposed, or of a 10x one."
+            )
+        extra("anndata", "anndata")
     write.check_output(out, inputs=[options.file], suffixes=(*write.TABLE_SUFFIXES, ".h5ad"))
     return out
 
@@ -89,7 +93,7 @@ def write_results(
     if fitted:
         obsm |= {"X_rbsmf_factor": model.indicator_, "X_rbsmf_embedding": model.embedding_}
         obsp["rbsmf_connectivities"] = model.graph_
-    write.write_anndata(source, out, obs, obsm, obsp)
+    write.write_anndata(samples if is_10x(source) else source, out, obs, obsm, obsp)
 
 
 def save_model(path: Path, model: RBSMF, samples: Samples) -> None:

@@ -1,4 +1,4 @@
-"""Reading a folder: a 10x matrix, images or texts."""
+"""Reading a folder of images or texts."""
 
 import dataclasses
 import re
@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from rbsmf_jax.io import single_cell
 from rbsmf_jax.io.documents import read_documents
 from rbsmf_jax.io.images import read_images
 from rbsmf_jax.io.samples import Request, Stored, listed
@@ -16,14 +15,9 @@ _IMAGES = {".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".ti
 
 
 def read_folder(folder: Path, request: Request) -> Stored:
-    """What the folder holds. Each image or text below it is a sample, with its sub-folder as "folder"."""
+    """Each image, or else each text, below the folder is a sample, with its sub-folder as "folder"."""
     found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     files = sorted((file for file in found if not any(part[0] == "." for part in file.parts)), key=_natural)
-    matrices = [file for file in files if single_cell.is_10x(folder / file)]
-    if len(matrices) > 1:
-        raise InputError(f"It holds the 10x matrices {listed(list(map(str, matrices)))}. Name one of them.")
-    if matrices:
-        return single_cell.read_10x_market(folder / matrices[0])
     if request.transpose:
         raise InputError("A folder of images or texts cannot be transposed.")
     images = [file for file in files if file.suffix.lower() in _IMAGES]

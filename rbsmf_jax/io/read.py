@@ -111,12 +111,10 @@ def _read_table(path: Path, name: str, request: Request) -> Table:
 def _read_matrix(path: Path, name: str, request: Request) -> Stored:
     from rbsmf_jax.io import arrays, folders, single_cell
 
+    if single_cell.is_10x(path):
+        return single_cell.read_10x(path)
     if path.is_dir():
         return folders.read_folder(path, request)
-    if single_cell.is_10x(path):
-        return single_cell.read_10x_market(path)
-    if name.endswith(".h5"):
-        return single_cell.read_10x_hdf5(path)
     readers = {
         "npy": arrays.read_npy,
         "npz": arrays.read_npz,

@@ -45,9 +45,29 @@ def read_anndata(path: Path, request: Request) -> Stored:
     return Stored(x, columns, ids.to_numpy(object), _gene_names(names), notes=notes)
 
 
-def is_10x(matrix: Path) -> bool:
-    """Whether the file is a `matrix.mtx` with barcodes beside it."""
-    return _beside(matrix, "barcodes") is not None
+def is_10x(path: Path) -> bool:
+    """Whether this is a `matrix.mtx` with barcodes beside it, a folder that holds one, or an `.h5` file."""
+    return (
+        bool(_matrices_in(path))
+        if path.is_dir()
+        else path.suffix.lower() == ".h5" or bool(_beside(path, "barcodes"))
+    )
+
+
+def _matrices_in(folder: Path) -> list[Path]:
+    """The 10x matrices below a folder."""
+    return sorted(
+        path for path in folder.rglob("*matrix.mtx*") if path.name[0] != "." and _beside(path, "barcodes")
+    )
+
+
+def read_10x(path: Path) -> Stored:
+    """What `is_10x`. Cells are the samples, whether or not the user asks to transpose it."""
+    if not path.is_dir():
+        return _read_hdf5(path) if path.suffix.lower() == ".h5" else _read_market(path)
+    if len(matrices := _matrices_in(path)) > 1:
+        raise InputError(f"It holds the 10x matrices {listed(list(map(str, matrices)))}. Name one of them.")
+    return _read_market(matrices[0])
 
 
 def _beside(matrix: Path, *parts: str) -> Path | None:
@@ -63,8 +83,7 @@ def _rows_beside(matrix: Path, *parts: str) -> list[list[str]]:
     return [line.split("\t") for line in text_of(file).splitlines()]
 
 
-def read_10x_market(path: Path) -> Stored:
-    """A 10x matrix with the lists beside it. Cells are the samples, whether or not it is transposed."""
+def _read_market(path: Path) -> Stored:
     barcodes, genes = _rows_beside(path, "barcodes"), _rows_beside(path, "features", "genes")
     x = load_market(path)
     if x.shape != (len(genes), len(barcodes)):
@@ -76,7 +95,7 @@ def read_10x_market(path: Path) -> Stored:
     return _cells(x.T, [row[0] for row in barcodes], symbols, [gene[2] for gene in genes if len(gene) > 2])
 
 
-def read_10x_hdf5(path: Path) -> Stored:
+def _read_hdf5(path: Path) -> Stored:
     """Cell Ranger's HDF5 file: the group "matrix", or before version 3 one named after the genome."""
     memory.require(hdf5_size(path, "anndata"))
     with opening(KeyError), extra("h5py", "anndata").File(path, "r") as file:

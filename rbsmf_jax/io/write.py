@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rbsmf_jax.io.plumbing import extra
+from rbsmf_jax.io.samples import Samples
 from rbsmf_jax.support.atomic import atomic
 from rbsmf_jax.support.errors import InputError
 
@@ -94,24 +96,32 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
 
 
 def write_anndata(
-    source: AnyPath, path: AnyPath, obs: Mapping[str, Any], obsm: Mapping[str, Any], obsp: Mapping[str, Any]
+    source: AnyPath | Samples,
+    path: AnyPath,
+    obs: Mapping[str, Any],
+    obsm: Mapping[str, Any],
+    obsp: Mapping[str, Any],
 ) -> None:
-    """Writes a copy of the h5ad file `source` with results added, in place of any of the same names.
+    """Writes an h5ad file's content, or a matrix's samples, with results in place of any of the same names.
 
     Whole numbers and text in `obs` become categories, which scanpy colours as groups.
     """
     import pandas as pd
 
-    from rbsmf_jax.io.plumbing import extra
     from rbsmf_jax.io.single_cell import load_anndata
 
-    check_output(path, inputs=[source], suffixes=(".h5ad",))
-    data = load_anndata(Path(source))
+    anndata = extra("anndata", "anndata")
+    check_output(path, inputs=[] if isinstance(source, Samples) else [source], suffixes=(".h5ad",))
+    if isinstance(source, Samples):
+        data = anndata.AnnData(
+            source.x, pd.DataFrame(index=source.ids), pd.DataFrame(index=source.feature_names)
+        )
+    else:
+        data = load_anndata(Path(source))
     for name, column in obs.items():
         values = np.asarray(column)
         data.obs[name] = values if values.dtype.kind == "f" else pd.Categorical(values).rename_categories(str)
     data.obsm.update({name: np.asarray(value) for name, value in obsm.items()})
     data.obsp.update(obsp)
-    nullable_text = extra("anndata", "anndata").settings.override(allow_write_nullable_strings=True)
-    with atomic(path) as scratch, nullable_text:
+    with atomic(path) as scratch, anndata.settings.override(allow_write_nullable_strings=True):
         data.write_h5ad(scratch, convert_strings_to_categoricals=False)

@@ -12,6 +12,7 @@ from scipy import sparse
 from rbsmf_jax.io import arrays
 from rbsmf_jax.io.images import resized
 from rbsmf_jax.io.read import read
+from rbsmf_jax.io.write import write_anndata
 from rbsmf_jax.support.errors import InputError
 
 X = np.random.default_rng(0).poisson(1, (6, 4)).astype(float)
@@ -134,6 +135,13 @@ def test_10x_cells_are_the_samples(tmp_path, prefix, end, genes):
     (tmp_path / f"{prefix}{genes}.tsv{end}").unlink()
     with pytest.raises(InputError, match="features"):
         read(matrix)
+
+
+def test_10x_cells_are_written_as_anndata(tmp_path):
+    anndata = pytest.importorskip("anndata")
+    write_anndata(read(write_10x(tmp_path, "", "", "genes")), tmp_path / "out.h5ad", {"group": Y}, {}, {})
+    assert_cells(read(tmp_path / "out.h5ad"), 4)
+    assert list(anndata.read_h5ad(tmp_path / "out.h5ad").obs["group"]) == LABELS
 
 
 @pytest.mark.parametrize("version", [2, 3])
