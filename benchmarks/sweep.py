@@ -66,7 +66,8 @@ def main() -> None:
     x = jnp.asarray(data.unit_scaled(), jnp.float32)
     graph = graphs.knn(x, 5, "heat")
     problem = Problem(x, data.k, graph)
-    keys, params = grid(rbsmf.Params(), {"alpha": WEIGHTS, "beta": WEIGHTS}, range(SEEDS))
+    as_in_the_sweep = rbsmf.Params(relative=False, regroup=False)
+    keys, params = grid(as_in_the_sweep, {"alpha": WEIGHTS, "beta": WEIGHTS}, range(SEEDS))
     jax.block_until_ready((problem, keys, params))
 
     begin = time.perf_counter()

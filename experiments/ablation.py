@@ -3,7 +3,7 @@
 python -m experiments.ablation
 
 "as printed" is Algorithm 2 with one penalty and the plain projection. The paper gives no starting μ, so it is
-run from a low one and from a high one. Every variant but "k-means start" has the spectral start.
+run from a low one and from a high one. Every variant has the spectral start unless it says otherwise.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from rbsmf_jax.study.methods import NEIGHBOURS, START_ALONE, Method
 from rbsmf_jax.study.trials import Row
 from rbsmf_jax.study.typeset import Table, publish
 
-_OURS = Method("rbsmf", neighbours=(NEIGHBOURS,))
+_OURS = Method("rbsmf", neighbours=(NEIGHBOURS,), paper_stop=True)
 VARIANTS = {
     "RBSMF": _OURS,
     "L21 loss": replace(_OURS, changes={"loss": "l21"}),
@@ -30,6 +30,7 @@ VARIANTS = {
     "fixed graph": replace(_OURS, changes={"projection": None}),
     "binary H": replace(_OURS, weighting="binary"),
     "k-means start": replace(_OURS, start="kmeans"),
+    "k-means start, not regrouped": replace(_OURS, start="kmeans", changes={"regroup": False}),
     "start alone": replace(START_ALONE, neighbours=(NEIGHBOURS,)),
     "plain projection": replace(_OURS, changes={"projection": "plain"}),
     "as printed μ=0.001": replace(_OURS, changes={"projection": "plain", "mu": 0.001}),

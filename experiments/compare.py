@@ -29,7 +29,7 @@ PRESET.start = (START, PAPER_START)
 TUNING_THEIR_GRAPH = ("RCut", "NCut", "GNMF", "RMNMF")
 """Section 6.2.4. The others have one graph, for themselves or for their start."""
 METHODS = {
-    name: method if name in TUNING_THEIR_GRAPH else replace(method, neighbours=(NEIGHBOURS,))
+    name: replace(method, neighbours=() if name in TUNING_THEIR_GRAPH else (NEIGHBOURS,), paper_stop=True)
     for name, method in NAMED.items()
 }
 

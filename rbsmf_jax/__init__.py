@@ -7,12 +7,23 @@ if TYPE_CHECKING:
     from rbsmf_jax import graphs, losses, metrics
     from rbsmf_jax.driver import Result, Status, solve, solve_scan
     from rbsmf_jax.estimators.rbsmf import RBSMF
-    from rbsmf_jax.problem import Problem
+    from rbsmf_jax.problem import Memberships, Problem
 
-__all__ = ["RBSMF", "Problem", "Result", "Status", "graphs", "losses", "metrics", "solve", "solve_scan"]
+__all__ = [
+    "RBSMF",
+    "Memberships",
+    "Problem",
+    "Result",
+    "Status",
+    "graphs",
+    "losses",
+    "metrics",
+    "solve",
+    "solve_scan",
+]
 
 _DRIVER = dict.fromkeys(["Result", "Status", "solve", "solve_scan"], "driver")
-_HOMES = {"RBSMF": "estimators.rbsmf", "Problem": "problem", **_DRIVER}
+_HOMES = {"RBSMF": "estimators.rbsmf", "Memberships": "problem", "Problem": "problem", **_DRIVER}
 
 
 def __getattr__(name: str) -> Any:

@@ -14,7 +14,7 @@ from rbsmf_jax.pytree import record
 
 Model = ModuleType
 """A module with `Params` (which has `tol` and `max_steps`), `State`, `init`, `step`, `objective`,
-`residual` and `labels`. `traits` reads what else it may say about itself."""
+`residual`, `labels` and perhaps `off_edges`. `traits` reads what else it may say about itself."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,6 +56,12 @@ class Result:
     """A `Status`."""
     residuals: jax.Array
     """The residual after each step; only the first `steps` entries are set."""
+    off_edges: jax.Array | None = None
+    """How far the edge layout changed the problem, from 0 to 1; None if it cannot have, or is not measured.
+
+    It is the weight that a typical sample would give to its best pair outside the stored edges. Above about
+    0.1, as for a large α/β, the dense layout would learn a clearly different S.
+    """
 
 
 @record
@@ -67,6 +73,7 @@ class _Progress:
 
 
 def _begin(model: Model, key: jax.Array, problem: Problem, params: Any) -> _Progress:
+    problem.check()
     if problem.weights is not None and not traits(model).takes_weights:
         raise ValueError(f"{model.__name__} does not set TAKES_WEIGHTS, so it would ignore Problem.weights")
     residual = jnp.array(jnp.inf, problem.x.dtype)
@@ -89,7 +96,8 @@ def _end(model: Model, progress: _Progress, problem: Problem, params: Any) -> Re
     status = jnp.where(progress.residual < params.tol, Status.CONVERGED, Status.OUT_OF_STEPS)
     status = jnp.where(jnp.isfinite(objective) & ~jnp.isnan(progress.residual), status, Status.NOT_FINITE)
     labels = model.labels(progress.state)
-    return Result(progress.state, labels, objective, progress.steps, status, progress.residuals)
+    off_edges = model.off_edges(progress.state, problem, params) if hasattr(model, "off_edges") else None
+    return Result(progress.state, labels, objective, progress.steps, status, progress.residuals, off_edges)
 
 
 @jax.jit(static_argnums=0)

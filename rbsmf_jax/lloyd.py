@@ -55,7 +55,12 @@ def assign(x: jax.Array, centroids: jax.Array, weights: Counts = None) -> jax.Ar
 
 def means(x: jax.Array, labels: jax.Array, k: int, weights: Counts = None) -> jax.Array:
     """The mean of each cluster, k×m."""
-    members = rows.weigh(jax.nn.one_hot(labels, k, dtype=x.dtype), weights)
+    return soft_means(x, jax.nn.one_hot(labels, k, dtype=x.dtype), weights)
+
+
+def soft_means(x: jax.Array, memberships: jax.Array, weights: Counts = None) -> jax.Array:
+    """The mean of each cluster, k×m, from each row's share in each."""
+    members = rows.weigh(memberships, weights)
     sizes = members.sum(axis=0)
     return cross(members, x) / jnp.where(sizes > 0, sizes, 1)[:, None]
 

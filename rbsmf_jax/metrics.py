@@ -1,11 +1,13 @@
 """The paper's scores of a clustering against true classes (eqs. 57–59), all traceable.
 
 Labels are any integers. Under `jit` they must run from 0 to below `size`, which must then be given.
+A label outside that range makes the score NaN, since nothing can raise there.
 """
 
 from collections.abc import Callable
 from typing import Literal
 
+import chex
 import jax
 import jax.numpy as jnp
 import optax
@@ -31,7 +33,12 @@ def contingency(truth: ArrayLike, labels: ArrayLike, size: Size = None) -> jax.A
         rows, columns = (jnp.unique(values, return_inverse=True)[1] for values in (rows, columns))
         size = (int(rows.max()) + 1, int(columns.max()) + 1)
     shape = size if isinstance(size, tuple) else (size, size)
-    return jnp.zeros(shape).at[rows, columns].add(1) / len(rows)
+    chex.assert_type([rows, columns], jnp.integer, custom_message="with size, labels are integers from 0")
+    counts = jnp.zeros(shape, int).at[rows, columns].add(1, mode="drop", wrap_negative_indices=False)
+    complete = counts.sum() == len(rows)
+    if not isinstance(complete, jax.core.Tracer) and not complete:
+        raise ValueError(f"labels must run from 0 to below size={size}; leave size out to use any labels")
+    return jnp.where(complete, counts / len(rows), jnp.nan)
 
 
 def accuracy(truth: ArrayLike, labels: ArrayLike, size: Size = None) -> jax.Array:
@@ -41,7 +48,7 @@ def accuracy(truth: ArrayLike, labels: ArrayLike, size: Size = None) -> jax.Arra
     0.75
     """
     shares = contingency(truth, labels, size)
-    return shares[optax.assignment.hungarian_algorithm(-shares)].sum()
+    return shares[optax.assignment.hungarian_algorithm(-jnp.nan_to_num(shares))].sum()
 
 
 def nmi(
@@ -53,9 +60,10 @@ def nmi(
     """Mutual information over a mean of the two entropies: geometric in RBSMF's paper, max in GNMF's."""
     shares = contingency(truth, labels, size)
     margins = shares.sum(axis=1), shares.sum(axis=0)
-    a, b = (jnp.where(jnp.count_nonzero(margin) > 1, entr(margin).sum(), 0) for margin in margins)
+    a, b = (jnp.where(margin.max() == margin.sum(), 0, entr(margin).sum()) for margin in margins)
     score = jnp.clip((a + b - entr(shares).sum()) / _MEANS[average](a, b), 0, 1)
-    return jnp.where(a * b > 0, score, jnp.where(a + b > 0, 0.0, 1.0))
+    trivial = jnp.where(a + b == 0, 1.0, 0.0)
+    return jnp.where(a * b == 0, trivial, score)
 
 
 def purity(truth: ArrayLike, labels: ArrayLike, size: Size = None) -> jax.Array:

@@ -16,13 +16,14 @@ def solve_sharded(model: Model, key: jax.Array, problem: Problem, params: Any) -
     """`solve`, with the rows of the data and the graph, and so of the state, split among the devices.
 
     XLA derives the communication. Every process passes the same problem, whole or already split by rows, and
-    gets the whole result except `state`, which stays split.
+    gets the whole result except `state`, which stays split. Where the samples do not divide evenly, the
+    problem is padded, and `state` keeps those rows at its end.
     """
     n, devices = len(problem.x), jax.device_count()
     if n % devices:
-        raise ValueError(f"{n:,} samples do not split evenly over {devices} devices; leave out {n % devices}")
+        problem = problem.padded(n + -n % devices)
     mesh = jax.make_mesh((devices,), ("samples",), (AxisType.Auto,))
     by_rows, whole = (NamedSharding(mesh, spec) for spec in (PartitionSpec("samples"), PartitionSpec()))
     result = solve(model, key, lax.with_sharding_constraint(problem, by_rows), params)
     summary = lax.with_sharding_constraint(dataclasses.replace(result, state=None), whole)
-    return dataclasses.replace(summary, state=result.state)
+    return dataclasses.replace(summary, state=result.state, labels=summary.labels[:n])

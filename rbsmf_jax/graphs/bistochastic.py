@@ -10,8 +10,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from rbsmf_jax.graphs.layouts import Dense, Graph
+from rbsmf_jax.graphs.layouts import Dense, Edges, Graph
 from rbsmf_jax.numerics import rows, xla
+from rbsmf_jax.numerics.linalg import matmul
 from rbsmf_jax.numerics.loops import repeat, when
 from rbsmf_jax.pytree import record
 
@@ -125,6 +126,20 @@ class Plain:
 
         graph = Dense(lax.fori_loop(0, self.rounds, alternate, target.weights))
         return Learned(graph, jnp.ones_like(shifts), shifts)
+
+
+def missed_weight(s: Edges, shifts: jax.Array, a: jax.Array, b: jax.Array, count: int) -> jax.Array:
+    """The weight, up to 1, that a sample would give to the best pair that `s` lacks; a mean over `count`.
+
+    Off the edges the target is T = (ABᵀ + BAᵀ) / 2, and a pair would get T_ij − u_i − u_j. Where none of
+    these is positive, `s` is also the nearest bi-stochastic graph in the dense layout.
+    """
+    passed = jnp.cumsum(rows.weigh(jnp.ones_like(shifts), s.counts))
+    places = (jnp.arange(count, dtype=shifts.dtype) + 0.5) / count * passed[-1]
+    probes = jnp.argmax(passed > places[:, None], axis=1)
+    stored = s.joined_to(probes)
+    slack = (matmul(a, b[probes].T) + matmul(b, a[probes].T)) / 2 - shifts[:, None] - shifts[probes]
+    return jnp.clip(rows.mask(jnp.where(stored, 0, slack), s.counts).max(axis=0), 0, 1).mean()
 
 
 @jax.jit

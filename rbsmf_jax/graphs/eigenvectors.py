@@ -5,9 +5,46 @@ import jax.numpy as jnp
 from jax import lax
 
 from rbsmf_jax.graphs.layouts import Graph
+from rbsmf_jax.numerics import rows
 from rbsmf_jax.numerics.linalg import matmul, polar
 
 Carry = tuple[jax.Array, jax.Array, jax.Array, jax.Array]
+
+RELAX_PASSES = 6
+RELAX_MARGIN = 1.5
+"""How far below 1 `relaxed` starts to damp, in units of its roughest column's distance from 1."""
+
+
+def _filtered(graph: Graph, vectors: jax.Array, cut: jax.Array, at_most: int) -> tuple[jax.Array, jax.Array]:
+    """A Chebyshev polynomial of the graph times `vectors`, and its degree.
+
+    It stays within ±1 on [−1, cut] and grows to about e⁷ at 1, which float32 can orthogonalise.
+    """
+    cut = jnp.clip(cut, 0, 1 - 1e-5)
+    centre, radius = (cut - 1) / 2, (cut + 1) / 2
+    degree = jnp.minimum(7.5 / jnp.arccosh((1 - centre) / radius), at_most).astype(jnp.int32)
+
+    def recur(i: jax.Array, pair: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        last, now = pair
+        return now, jnp.where(i, 2, 1) / radius * (graph.multiply(now) - centre * now) - last
+
+    return lax.fori_loop(0, degree, recur, (jnp.zeros_like(vectors), vectors))[1], degree
+
+
+def relaxed(graph: Graph, v: jax.Array) -> jax.Array:
+    """The orthonormal columns `v`, moved towards those of any sign that are smoothest on the graph.
+
+    These span the leading eigenvectors of D^-½ W D^-½. No eigenproblem is solved, so lanes can run together.
+    """
+    degrees = graph.row_sums()
+    graph = graph.scaled(lax.rsqrt(jnp.where(degrees > 0, degrees, 1)))
+
+    def one_pass(_: jax.Array, v: jax.Array) -> jax.Array:
+        quotients = rows.weigh(v * graph.multiply(v), graph.counts).sum(axis=0)
+        cut = 1 - RELAX_MARGIN * (1 - quotients.min())
+        return rows.polar(_filtered(graph, v, cut, at_most=100)[0], graph.counts)
+
+    return lax.fori_loop(0, RELAX_PASSES, one_pass, v)
 
 
 @jax.jit
@@ -22,16 +59,8 @@ def leading_eigenvectors(graph: Graph, block: jax.Array) -> tuple[jax.Array, jax
 
     def refine(carry: Carry) -> Carry:
         values, vectors, _, products = carry
-        # The filter stays within ±1 on [−1, cut] and grows to about e⁷ at 1, which float32 can orthogonalise.
-        cut = jnp.clip(values[-1], 0, 1 - 1e-5)
-        centre, radius = (cut - 1) / 2, (cut + 1) / 2
-        degree = jnp.minimum(7.5 / jnp.arccosh((1 - centre) / radius), 500).astype(jnp.int32)
-
-        def recur(i: jax.Array, pair: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-            last, now = pair
-            return now, jnp.where(i, 2, 1) / radius * (graph.multiply(now) - centre * now) - last
-
-        basis = polar(lax.fori_loop(0, degree, recur, (jnp.zeros_like(vectors), vectors))[1])
+        block, degree = _filtered(graph, vectors, values[-1], at_most=500)
+        basis = polar(block)
         gaps, rotation = jnp.linalg.eigh(matmul(basis.T, basis - graph.multiply(basis)))
         settled = jnp.all(jnp.abs(1 - gaps - values)[:wanted] < 0.1 * gaps[:wanted] + 3e-3 * gaps[-1] + 2e-6)
         return 1 - gaps, matmul(basis, rotation), settled, products + degree

@@ -119,9 +119,10 @@ class Graph:
         """The sum and the number of the positive weights of each row."""
         if self.copies is None:
             return jax.tree.map(self._sum_strips, xla.positive_totals(self.weights))
-        out = self.weights <= 0
-        sums = self.with_weights(jnp.where(out, 0, self.weights)).row_sums()
-        return sums, self._sum_strips(jnp.where(out, 0, self.copies.reach).sum(axis=1))
+        positive = jnp.where(self.weights <= 0, 0, self.copies.reach)
+        return jax.tree.map(
+            self._sum_strips, xla.row_sums_of_each(positive * jnp.maximum(self.weights, 0), positive)
+        )
 
     def row_maxima(self) -> jax.Array:
         """The largest stored weight of each row."""
@@ -137,6 +138,10 @@ class Graph:
 
     def todense(self) -> jax.Array:
         """The weights as an n×n array."""
+        raise NotImplementedError
+
+    def padded(self, extra: int) -> Self:
+        """The graph with `extra` more samples at the end, which have no edges."""
         raise NotImplementedError
 
     def scaled(self, r: jax.Array) -> Self:
@@ -177,6 +182,9 @@ class Dense(Graph):
 
     def todense(self) -> jax.Array:
         return self.weights
+
+    def padded(self, extra: int) -> Self:
+        return type(self)(jnp.pad(self.weights, (0, extra)))
 
 
 @record
@@ -249,3 +257,21 @@ class Edges(Graph):
     def todense(self) -> jax.Array:
         empty = jnp.zeros((self.n, self.n), self.weights.dtype)
         return empty.at[self.owners[:, None], self.neighbours].add(self.weights)
+
+    def joined_to(self, samples: jax.Array) -> jax.Array:
+        """n × len(samples): whether each row is one of `samples`, or has a slot for it."""
+        slots = (self.neighbours[:, :, None] == samples).any(axis=1) | (self.owners[:, None] == samples)
+        return self._sum_strips(slots.astype(jnp.int32)) > 0
+
+    def padded(self, extra: int) -> Self:
+        n, width = self.n, self.weights.shape[1]
+        new = jnp.arange(n, n + extra, dtype=self.owners.dtype)
+        weights = jnp.concatenate(
+            [self.weights[:n], jnp.zeros_like(self.weights, shape=(extra, width)), self.weights[n:]]
+        )
+        neighbours = jnp.concatenate(
+            [self.neighbours[:n], jnp.tile(new[:, None], width), self.neighbours[n:]]
+        )
+        return type(self)(
+            weights, neighbours, jnp.concatenate([self.owners[:n], new, self.owners[n:]]), n + extra
+        )

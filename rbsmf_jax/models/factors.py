@@ -65,9 +65,9 @@ def start(key: jax.Array, problem: Problem) -> Factors:
     """Strictly positive factors near a partition. Negative data gives NaN, so the fit ends as not finite."""
     x, counts = problem.x, problem.weights
     first, last = jax.random.split(key)
-    partition = problem.start_labels(first)
-    u = (lloyd.means(x, partition, problem.k, counts) + 0.01 * rows.mean(x, counts)).T
-    u, v = unit_centroids(u, jax.nn.one_hot(partition, problem.k, dtype=x.dtype) + START_OFFSET)
+    members = problem.start_memberships(first)
+    u = (lloyd.soft_means(x, members, counts) + 0.01 * rows.mean(x, counts)).T
+    u, v = unit_centroids(u, members + START_OFFSET)
     v = jnp.where(rows.mask(x, counts).min() < 0, jnp.nan, rows.mask(v, counts))
     return Factors(u, v, last, jnp.array(jnp.inf, x.dtype), counts=counts)
 

@@ -45,6 +45,7 @@ def init(key: jax.Array, problem: Problem, params: Params) -> State:
     """Starts from `problem.start`, or from the partition around the seeds."""
     if problem.start is not None:
         return _from_partition(problem, problem.start_labels(key), jnp.inf)
+    problem.check()
     seeds = lloyd.seed(key, problem.x, problem.k, problem.weights)
     return _from_partition(problem, lloyd.assign(problem.x, seeds, problem.weights), jnp.inf)
 

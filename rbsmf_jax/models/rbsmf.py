@@ -15,14 +15,17 @@
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 
-from rbsmf_jax.graphs import Graph, Learned, Nearest, Projection
-from rbsmf_jax.graphs.bistochastic import polish
+from rbsmf_jax import lloyd
+from rbsmf_jax.graphs import Edges, Graph, Learned, Nearest, Projection
+from rbsmf_jax.graphs.bistochastic import missed_weight, polish
+from rbsmf_jax.graphs.eigenvectors import relaxed
 from rbsmf_jax.losses import Hx, Loss, sample_weights
 from rbsmf_jax.numerics import rows, xla
-from rbsmf_jax.numerics.linalg import cross, matmul, root, row_norms, squared_distances
+from rbsmf_jax.numerics.linalg import cross, matmul, root, row_norms, squared_distances, unit_rows
 from rbsmf_jax.numerics.rows import Counts
-from rbsmf_jax.problem import Problem
+from rbsmf_jax.problem import Memberships, Problem
 from rbsmf_jax.pytree import Scalar, cast, record, static
 
 USES_GRAPH = True
@@ -33,10 +36,13 @@ NON_NEGATIVE = False
 PENALTY_CAP = 1e6
 """How far a penalty may grow from its start. Uncapped, float32 overflows."""
 
+REGROUP_GAIN = 1e-4
+"""The share of the objective that regrouping must save, so that rounding errors renumber no clusters."""
+
 
 @record
 class Params:
-    """The paper's setting, for data in [0, 1]."""
+    """The paper's weights, for data in [0, 1]. `relative=False, regroup=False` is its stop and its start."""
 
     alpha: Scalar = 10.0
     """α, the weight of smoothness on the graph."""
@@ -52,8 +58,12 @@ class Params:
     projection: Projection | None = static(Nearest())
     """The graph update. None keeps S = H."""
     max_steps: int = static(500)
-    relative: bool = static(False)
-    """Stop on relative norms. The paper's largest entry means nothing for large n, where V's are tiny."""
+    relative: bool = static(True)
+    """Stop on relative norms. If not, on the largest entry, as the paper does for its few hundred samples."""
+    regroup: bool = static(True)
+    """Let `init` regroup a starting partition along the graph, where that lowers the objective."""
+    probes: int = static(64)
+    """The samples on which `Result.off_edges` is measured; with 0 it is not."""
 
     @classmethod
     def label_free(cls, n: float, k: int) -> "Params":
@@ -62,31 +72,33 @@ class Params:
         V's entries are about sqrt(k/n), so α and α/2β grow with n/k: a sample then weighs the same. With
         `Problem.weights`, n is their sum.
         """
-        return cls(alpha=4 * n / k, beta=14.0, rho=1.1, max_steps=100, relative=True)
+        return cls(alpha=4 * n / k, beta=14.0, rho=1.1, max_steps=100, regroup=False, probes=0)
 
 
 @record
 class State:
+    """What one step hands to the next. With `Problem.weights`, a row holds the values of one copy."""
+
     centroids: jax.Array
-    """U, m×k."""
+    """U, m×k. Column c is about its cluster's mean times the square root of its size."""
     indicator: jax.Array
-    """V, n×k with orthonormal columns."""
+    """V, n×k with orthonormal columns. In the end a row has one entry, near 1 / sqrt(its cluster's size)."""
     positive: jax.Array
-    """Z, V's non-negative twin."""
+    """Z, n×k: the twin of V that is never negative, but not orthonormal until the two meet."""
     learned: Learned
-    """S, as `learned.graph`; `learned_graph` gives it to full accuracy."""
+    """S, as `learned.graph`, in H's layout; `learned_graph` gives it to full accuracy."""
     misfit: jax.Array
-    """X − VUᵀ."""
+    """X − VUᵀ, n×m."""
     twin_dual: jax.Array
-    """Y₁, the multiplier of Z = V."""
+    """Y₁, n×k: the multiplier of Z = V."""
     fit_dual: jax.Array
-    """Y₂, the multiplier of E = X − VUᵀ."""
+    """Y₂, n×m: the multiplier of E = X − VUᵀ."""
     penalties: jax.Array
-    """The starting μ_E and μ_Z."""
+    """The starting μ_E and μ_Z. A step uses them times `growth`."""
     growth: jax.Array
     """ρ to the power of the steps so far, capped."""
     violation: jax.Array
-    """The larger size of Z − V and of X − VUᵀ − E."""
+    """The larger size of Z − V and of X − VUᵀ − E, which is `residual`; infinite before the first step."""
 
 
 def _starting_penalties(
@@ -128,9 +140,10 @@ def _update_positive(v: jax.Array, state: State, mu: jax.Array, alpha: Scalar) -
 
 def _keep_known(z: jax.Array, problem: Problem) -> jax.Array:
     """A known label confines its row of Z to one column."""
-    if problem.known is None or problem.start is None:
+    if problem.known is None:
         return z
-    return jnp.where(problem.known[:, None] & (problem.start[:, None] != jnp.arange(problem.k)), 0, z)
+    elsewhere = ~jax.nn.one_hot(problem.start, problem.k, dtype=bool)
+    return jnp.where(problem.known[:, None] & elsewhere, 0, z)
 
 
 def _update_graph(v: jax.Array, z: jax.Array, last: Learned, problem: Problem, params: Params) -> Learned:
@@ -149,20 +162,64 @@ def _size(gap: jax.Array, whole: jax.Array, counts: Counts, params: Params) -> j
     return xla.peak(rows.mask(gap, counts))
 
 
+def _unit_columns(members: jax.Array, counts: Counts) -> jax.Array:
+    squares = rows.weigh(members**2, counts).sum(axis=0)
+    return members / jnp.sqrt(jnp.where(squares > 0, squares, 1))
+
+
+def _best_centroids(v: jax.Array, x: jax.Array, counts: Counts) -> jax.Array:
+    """U = XᵀV (eq. 46)."""
+    return cross(rows.weigh(v, counts), x).T
+
+
+def _cost(misfit: jax.Array, v: jax.Array, s: Graph, params: Params) -> jax.Array:
+    """The first two terms of eq. 30."""
+    return rows.total(params.loss.value(row_norms(misfit)), s.counts) + params.alpha * s.roughness(v)
+
+
+def _regroup(key: jax.Array, v: jax.Array, s: Graph, problem: Problem, params: Params) -> jax.Array:
+    """The partition `v`, or the one that it relaxes to on the graph, whichever has the lower objective.
+
+    The steps move only samples at a cluster's border. This move can merge and split whole clusters: it drops
+    V ≥ 0, smooths V on H, and rounds the result by k-means.
+    """
+    x, counts = problem.x, problem.weights
+    smooth = relaxed(*lax.stop_gradient((problem.require_graph(), v)))
+    found = lloyd.kmeans(key, unit_rows(smooth), problem.k, weights=counts)
+    other = _unit_columns(rows.mask(jax.nn.one_hot(found, problem.k, dtype=x.dtype), counts), counts)
+
+    def cost(v: jax.Array) -> jax.Array:
+        return _cost(xla.minus_product(x, v, _best_centroids(v, x, counts).T), v, s, params)
+
+    return jnp.where(cost(other) < (1 - REGROUP_GAIN) * cost(v), other, v)
+
+
+def _first_indicator(key: jax.Array, s: Graph, problem: Problem, params: Params) -> jax.Array:
+    v = _unit_columns(problem.start_memberships(key), problem.weights)
+    if isinstance(problem.start, Memberships):
+        return rows.polar(v, problem.weights)
+    if params.regroup and params.max_steps > 0 and problem.known is None:
+        return _regroup(jax.random.fold_in(key, 1), v, s, problem, params)
+    return v
+
+
 def init(key: jax.Array, problem: Problem, params: Params) -> State:
-    """Starts from a partition: V is its normalised indicator, and U and S are the best for that V."""
+    """V is the start with orthonormal columns, U the best for that V, and S the projection of H.
+
+    A partition is regrouped first, unless `problem.known` is given or `max_steps` is 0.
+    """
+    problem.check()
     x, counts, params = problem.x, problem.weights, cast(params, problem.x.dtype)
-    members = rows.mask(jax.nn.one_hot(problem.start_labels(key), problem.k, dtype=x.dtype), counts)
-    v = members / jnp.sqrt(jnp.maximum(rows.weigh(members, counts).sum(axis=0), 1))
-    u = cross(rows.weigh(v, counts), x).T
+    h, shifts = problem.require_graph(), jnp.zeros(len(x), x.dtype)
+    learned = Learned(h, h.row_sums(), shifts) if params.projection is None else params.projection(h, shifts)
+    v = _first_indicator(key, learned.graph, problem, params)
+    u = _best_centroids(v, x, counts)
     misfit = xla.minus_product(x, v, u.T)
-    h = problem.require_graph()
-    given = Learned(h, h.row_sums(), jnp.zeros(len(x), x.dtype))
     return State(
         centroids=u,
         indicator=v,
-        positive=v,
-        learned=given if params.projection is None else params.projection(h, given.shifts),
+        positive=jnp.where(v < 0, 0, v),
+        learned=learned,
         misfit=misfit,
         twin_dual=jnp.zeros_like(v),
         fit_dual=jnp.zeros_like(x),
@@ -179,7 +236,7 @@ def step(state: State, problem: Problem, params: Params) -> State:
     dual = state.fit_dual * (1 / mu_fit)
     e = _update_error(state.misfit + dual, mu_fit, params.loss)
     cleaned = x - e + dual
-    u = cross(rows.weigh(state.indicator, counts), cleaned).T  # eq. 46
+    u = _best_centroids(state.indicator, cleaned, counts)
     v = _update_indicator(mu_fit * matmul(cleaned, u), state, mu_twin, params.alpha)
     z = _keep_known(_update_positive(v, state, mu_twin, params.alpha), problem)
     learned = _update_graph(v, z, state.learned, problem, params)
@@ -201,11 +258,10 @@ def step(state: State, problem: Problem, params: Params) -> State:
 def objective(state: State, problem: Problem, params: Params) -> jax.Array:
     """Eq. 30."""
     params, s = cast(params, problem.x.dtype), state.learned.graph
-    fit = rows.total(params.loss.value(row_norms(state.misfit)), problem.weights)
     drift = rows.total(
         s.with_weights((s.weights - problem.require_graph().weights) ** 2).row_sums(), s.counts
     )
-    return fit + params.alpha * s.roughness(state.indicator) + params.beta * drift
+    return _cost(state.misfit, state.indicator, s, params) + params.beta * drift
 
 
 def residual(state: State, problem: Problem, params: Params) -> jax.Array:
@@ -216,6 +272,15 @@ def residual(state: State, problem: Problem, params: Params) -> jax.Array:
 def labels(state: State) -> jax.Array:
     """The largest entry in each row of V."""
     return state.indicator.argmax(axis=1)
+
+
+def off_edges(state: State, problem: Problem, params: Params) -> jax.Array | None:
+    """`Result.off_edges`, for an S that the edge layout confines."""
+    s, params = state.learned.graph, cast(params, problem.x.dtype)
+    if not isinstance(s, Edges) or not isinstance(params.projection, Nearest) or not params.probes:
+        return None
+    scaled = params.alpha / (2 * params.beta) * state.indicator
+    return missed_weight(s, state.learned.shifts, scaled, state.positive, params.probes)
 
 
 def learned_graph(state: State) -> Graph:

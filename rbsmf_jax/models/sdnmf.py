@@ -8,6 +8,7 @@ and any two are a distance of 1 apart. a and b are kept as logarithms, because K
 """
 
 import dataclasses
+import math
 
 import jax
 import jax.numpy as jnp
@@ -33,7 +34,7 @@ HEADROOM = 60.0
 
 @record
 class Params:
-    """The authors' setting, except that they run `rounds=15` with `warm=False`."""
+    """The authors' setting, except that they run `rounds=15`."""
 
     alpha: Scalar = 10.0
     """α, the weight of smoothness on the graph."""
@@ -45,8 +46,8 @@ class Params:
     """The relative change in the factors and the plans that ends a fit. Zero runs every step."""
     rounds: int = static(1)
     """Sinkhorn rounds per step."""
-    warm: bool = static(True)
-    """Whether the rounds go on from the last step's a, or start again from 1."""
+    warm: bool = static(False)
+    """Go on from the last step's a, not from 1 / m. The plans then settle, and the data's pull fades."""
     max_steps: int = static(100)
 
 
@@ -80,15 +81,20 @@ def _scale(log_mass: jax.Array, other: jax.Array, problem: Problem, params: Para
     return phi * (log_mass - _log_kernel(other, problem.image_shape, params.sharpness))
 
 
-def _transport(state: State, problem: Problem, params: Params) -> jax.Array:
-    """log a after this step's rounds."""
+def _transport(state: State, problem: Problem, params: Params) -> tuple[jax.Array, jax.Array]:
+    """log a and log b after this step's rounds. As in the authors' code, they end on b, the data's side."""
     log_x, log_y = _log(problem.x), _log(matmul(state.indicator, state.centroids.T))
 
     def one_round(_: jax.Array, log_a: jax.Array) -> jax.Array:
         return _scale(log_y, _scale(log_x, log_a, problem, params), problem, params)
 
-    first = state.potentials if params.warm else jnp.zeros_like(log_x)
-    return lax.fori_loop(0, params.rounds, one_round, first)
+    first = state.potentials if params.warm else _flat_potentials(problem.x)
+    log_a = lax.fori_loop(0, params.rounds, one_round, first)
+    return log_a, _scale(log_x, log_a, problem, params)
+
+
+def _flat_potentials(x: jax.Array) -> jax.Array:
+    return jnp.full_like(x, -math.log(x.shape[1]))
 
 
 def init(key: jax.Array, problem: Problem, params: Params) -> State:
@@ -96,14 +102,15 @@ def init(key: jax.Array, problem: Problem, params: Params) -> State:
     first = factors.start(key, problem)
     u = factors.ratio(first.centroids, first.centroids.sum(axis=0))
     v = first.indicator * factors.ratio(problem.x.sum(axis=1), first.indicator.sum(axis=1))[:, None]
-    return State(u, v, first.key, first.change, potentials=jnp.zeros_like(problem.x), counts=first.counts)
+    return State(u, v, first.key, first.change, potentials=_flat_potentials(problem.x), counts=first.counts)
 
 
 def step(state: State, problem: Problem, params: Params) -> State:
     """Improves the plans, then V ← V ⊙ (RU + αWV) / (11ᵀU + αDV) and U ← U ⊙ RᵀV / 11ᵀV."""
     u, v, params = state.centroids, state.indicator, cast(params, problem.x.dtype)
-    log_a = _transport(state, problem, params)
-    r = jnp.exp(-log_a / (params.gamma * params.sharpness))  # R = a ⊙ Kb / Y, by a's own equation
+    log_a, log_b = _transport(state, problem, params)
+    log_moved = log_a + _log_kernel(log_b, problem.image_shape, params.sharpness)
+    r = jnp.exp(log_moved - _log(matmul(v, u.T)))  # R = a ⊙ Kb / Y
     gain, cost = gnmf.smoothing(problem.require_graph(), v, params.alpha)
     v = factors.ratio(v * (matmul(r, u) + gain), u.sum(axis=0) + cost)
     weighted = rows.weigh(v, problem.weights)
@@ -118,8 +125,7 @@ def objective(state: State, problem: Problem, params: Params) -> jax.Array:
     """The objective at the plans of the next step."""
     x, params = problem.x, cast(params, problem.x.dtype)
     y = matmul(state.indicator, state.centroids.T)
-    log_b = _scale(_log(x), _transport(state, problem, params), problem, params)
-    log_a = _scale(_log(y), log_b, problem, params)
+    log_a, log_b = _transport(state, problem, params)
 
     def side(mass: jax.Array, own: jax.Array, other: jax.Array) -> jax.Array:
         log_moved = own + _log_kernel(other, problem.image_shape, params.sharpness)

@@ -70,6 +70,18 @@ def _positive_totals_jvp(primals: tuple[jax.Array], tangents: tuple[jax.Array]) 
     return positive_totals(*primals), (change, jnp.zeros_like(change))
 
 
+@jax.custom_jvp
+def row_sums_of_each(a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """`a.sum(axis=1), b.sum(axis=1)`, in one pass that stores neither."""
+    zero = jnp.zeros((), a.dtype)
+    return lax.reduce((a, b), (zero, zero), lambda p, q: (p[0] + q[0], p[1] + q[1]), (1,))
+
+
+@row_sums_of_each.defjvp
+def _row_sums_jvp(primals: tuple[jax.Array, ...], tangents: tuple[jax.Array, ...]) -> tuple[Any, Any]:
+    return row_sums_of_each(*primals), tuple(tangent.sum(axis=1) for tangent in tangents)
+
+
 def take(values: jax.Array, rows: jax.Array) -> jax.Array:
     """`values[rows]` for rows in range, without the checks that keep a gather from fusing."""
     return jnp.asarray(values).at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)

@@ -14,6 +14,7 @@ from rbsmf_jax import graphs, losses
 from rbsmf_jax.driver import Model, Traits, traits
 from rbsmf_jax.graphs.layouts import DENSE_LIMIT
 from rbsmf_jax.graphs.neighbours import Weighting
+from rbsmf_jax.models import rbsmf
 from rbsmf_jax.study import start_alone
 from rbsmf_jax.study.config import check_name, like
 from rbsmf_jax.study.data import Draw
@@ -55,6 +56,8 @@ class Method:
     layout: str = "dense"
     name: str = ""
     """What tables call it, if not by its model's name."""
+    paper_stop: bool = False
+    """Whether RBSMF and RMNMF stop on the largest entry, as the paper does. It suits only small sets."""
 
     @property
     def title(self) -> str:
@@ -83,8 +86,12 @@ class Method:
 
     @functools.cached_property
     def params(self) -> Any:
-        """The model's `Params` with the changes."""
+        """The model's `Params` with the changes. A start that came from the graph is not regrouped on it."""
         params = self.module.Params()
+        if isinstance(params, rbsmf.Params) and self.starts_on_graph:
+            params = dataclasses.replace(params, regroup=False)
+        if isinstance(params, rbsmf.Params) and self.paper_stop:
+            params = dataclasses.replace(params, relative=False)
         for name in sorted(self.changes, key=lambda name: name != "loss"):  # a loss comes before its numbers
             defaults = _fields(params)
             check_name(f"parameter of {self.title} named", name, defaults)

@@ -147,6 +147,7 @@ def run(
       choose_k: the number of clusters in raw data, for when neither `config.k` nor labels give it.
     """
     method, data = _method(config), _data(config, choose_k)
+    method = dataclasses.replace(method, paper_stop=data.own is None)
     trials = [trial := Trial(data, method, config.seeds, with_default=True)]
     paper = published.of_model(data, method)
     if paper and method.starts_on_graph:

@@ -57,3 +57,12 @@ def test_kmeans_ends_at_a_fixed_point_as_good_as_scikit_learns():
 def test_kmeans_leaves_no_cluster_empty_among_duplicates():
     x = np.tile(np.eye(3, dtype=np.float32), (40, 1))
     assert len(np.unique(kmeans(jax.random.key(0), x, 8))) == 8
+
+
+@pytest.mark.parametrize("score", [metrics.accuracy, metrics.nmi, metrics.purity])
+def test_a_label_beyond_size_is_an_error_or_under_jit_no_score(score):
+    traced = jax.jit(score, static_argnums=2)
+    for wrong in (2, -1):
+        assert np.isnan(traced(np.array([0, 1, 1]), np.array([0, 1, wrong]), 2))
+    with pytest.raises(ValueError, match="below size=2"):
+        score(np.array([0, 1, 2]), np.array([0, 1, 1]), 2)

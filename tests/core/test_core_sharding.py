@@ -1,4 +1,4 @@
-"""One fit on two real processes, on loopback."""
+"""One fit on two real processes, on loopback, with a number of samples that needs padding."""
 
 import os
 import socket
@@ -17,10 +17,11 @@ from rbsmf_jax import Problem, graphs, solve
 from rbsmf_jax.models import rbsmf
 from rbsmf_jax.sharding import solve_sharded
 
-rng, start = np.random.default_rng(0), np.arange(200, dtype=np.int32) % 4
-x = np.float32(rng.random((4, 16))[start] + 0.3 * rng.normal(size=(200, 16)))
+rng, start = np.random.default_rng(0), np.arange(199, dtype=np.int32) % 4
+x = np.float32(rng.random((4, 16))[start] + 0.3 * rng.normal(size=(199, 16)))
 problem = jax.device_get(Problem(x, 4, graphs.knn(x, 5, "heat", "edges"), start))
-alone, split = (fit(rbsmf, jax.random.key(0), problem, rbsmf.Params()) for fit in (solve, solve_sharded))
+params = rbsmf.Params(regroup=False)
+alone, split = (fit(rbsmf, jax.random.key(0), problem, params) for fit in (solve, solve_sharded))
 np.testing.assert_array_equal(split.labels, alone.labels)
 np.testing.assert_allclose(split.objective, alone.objective, rtol=1e-4)
 assert split.steps > 5

@@ -2,6 +2,7 @@
 
 import types
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -21,6 +22,21 @@ NON_NEGATIVE = ["nmf", "gnmf", "nmfan", "sdnmf", "dmr_nmf"]
 @every_model
 def test_each_promise_is_kept(model, check):
     check(model)
+
+
+class TestEveryVariantOfAStep(chex.TestCase):
+    """One step gives the same factors with and without `jit`, and from host or device arrays."""
+
+    @chex.variants(with_jit=True, without_jit=True, with_device=True, without_device=True)
+    def test_rbsmf(self):
+        model, problem = models.get("rbsmf"), problem_of(noise())
+        params = model.Params(tol=float("nan"))  # no residual reaches NaN, so there is no step
+        first = solve(model, KEY, problem, params).state
+        stepped = self.variant(model.step)(first, problem, params)
+        chex.assert_trees_all_equal_shapes_and_dtypes(stepped, first)
+        chex.assert_trees_all_close(
+            stepped, jax.jit(model.step)(first, problem, params), atol=1e-3, rtol=1e-3
+        )
 
 
 @pytest.mark.parametrize("name", models.NAMES)

@@ -136,7 +136,7 @@ def test_nmfan_refuses_more_neighbours_than_there_are():
 
 
 @pytest.mark.parametrize(
-    ("shape", "rounds", "warm"), [((5, 4), 15, False), (None, 15, False), ((5, 4), 1, True)]
+    ("shape", "rounds", "warm"), [((5, 4), 15, False), (None, 1, False), ((5, 4), 1, True)]
 )
 def test_sdnmf_in_float32_matches_its_dense_float64_equations(shape, rounds, warm):
     rng = np.random.default_rng(3)
@@ -152,17 +152,17 @@ def test_sdnmf_in_float32_matches_its_dense_float64_equations(shape, rounds, war
         for _ in range(count):
             b = (x / (a @ kernel)) ** phi
             a = (y / (b @ kernel)) ** phi
-        return a, b
+        return a, (x / (a @ kernel)) ** phi
 
-    a = np.ones_like(x)
+    a = flat = np.full_like(x, 1 / 20)
     for _ in range(10):
-        a, b = sinkhorn(a if warm else np.ones_like(x), v @ u.T, rounds)
+        a, b = sinkhorn(a if warm else flat, v @ u.T, rounds)
         r = a * (b @ kernel) / (v @ u.T)
         v = v * (r @ u + 0.01 * w @ v) / (u.sum(axis=0) + 0.01 * d * v)
         u = u * (r.T @ v) / v.sum(axis=0)
     assert_same_factors(ours, (u, v), rtol=1e-3)
 
-    a, b = sinkhorn(a if warm else np.ones_like(x), v @ u.T, rounds + 1)
+    a, b = sinkhorn(a if warm else flat, v @ u.T, rounds)
     plans = a[:, :, None] * kernel * b[:, None, :]
     transport = np.sum(plans * cost + xlogy(plans, plans) / 100)
     unmatched = kl_div(plans.sum(axis=2), v @ u.T).sum() + kl_div(plans.sum(axis=1), x).sum()

@@ -73,6 +73,37 @@ def test_hx_pca_finds_the_plane_that_pca_misses():
     assert set(np.argsort(fit.weights)[:12].tolist()) == set(range(12))
 
 
+@pytest.mark.parametrize(("size", "count"), [(30, 1), (1e3, 1), (1e9, 1), (30, 8), (1e6, 8)])
+def test_far_outliers_capture_neither_fit(size, count):
+    x, y = line()
+    x[-count:, 0] = size
+    np.testing.assert_allclose(robust.regression(x, y).coefficients, SLOPES, atol=0.03)
+    x, axes = plane()
+    x[-count:] += size * np.linalg.svd(axes)[0][:, -1]
+    fit = robust.pca(x, 2)
+    assert fit.converged and subspace_angles(np.array(fit.coefficients, float), axes).max() < 0.02
+
+
+def test_nor_does_one_that_is_ordinary_in_every_column():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(80, 1)) + 0.02 * rng.normal(size=(80, 3))
+    y = x @ SLOPES + 0.001 * rng.normal(size=80)
+    x[0], y[0] = (1, -1, 0), -1
+    np.testing.assert_allclose(robust.regression(x, y).coefficients, SLOPES, atol=0.03)
+    axes = np.linalg.qr(rng.normal(size=(5, 5)))[0]
+    x = rng.normal(size=(80, 5)) * [1000, 1, 0.01, 0.01, 0.01]
+    x[0, 2] = 200
+    found = np.array(robust.pca(x @ axes.T, 2).coefficients, float)
+    assert subspace_angles(found, axes[:, :2]).max() < 0.02
+
+
+def test_a_rare_category_keeps_its_slope():
+    x, y = line()
+    y += SLOPES[2] * (40.0 * (np.arange(80) > 76) - x[:, 2])
+    x[:, 2] = 40.0 * (np.arange(80) > 76)
+    np.testing.assert_allclose(robust.regression(x, y).coefficients, SLOPES, atol=0.03)
+
+
 def test_wrong_shapes_are_named():
     x, y = line()
     with pytest.raises(ValueError, match="samples in rows"):

@@ -67,7 +67,8 @@ def test_a_baseline_counts_each_row_that_many_times(name):
 
 @pytest.mark.parametrize(("layout", "relative"), [("dense", False), ("edges", True)])
 def test_rbsmf_counts_each_row_that_many_times(layout, relative):
-    problems = both_problems(layout, start=START, known=np.arange(N) < 8)
+    known = {"known": np.arange(N) < 8} if layout == "edges" else {}  # with none, the start is regrouped
+    problems = both_problems(layout, start=START, **known)
     weighted, plain = (solve(rbsmf, KEY, problem, rbsmf.Params(relative=relative)) for problem in problems)
     assert_same_fit(weighted, plain)
     assert weighted.status == Status.CONVERGED and weighted.steps > 10
