@@ -36,8 +36,9 @@ def read_delimited(path: Path, request: Request) -> Table:
     memory.require(len(lines) * outline.width * _BYTES_PER_CELL)
     body = [row for end, row in first_rows.items() if end > outline.above and len(row) == outline.width]
     decimal = decimal_mark(itertools.chain(*body)) or ("," if separator == ";" else ".")
-    samples = "\n".join(_samples(iter(lines[outline.above :]), separator, outline))
-    thousands = (separator == ";" or decimal == ",") and re.search(r"[.,]\d{3}\b", samples)
+    samples = b"\n".join(map(str.encode, _samples(iter(lines[outline.above :]), separator, outline)))
+    del lines
+    thousands = (separator == ";" or decimal == ",") and re.search(rb"[.,]\d{3}\b", samples)
     wanted = set(map(fold, request.as_text))
     gaps = {}  # the columns of plain numbers, and how each marks a missing one
     for at, (name, cells) in enumerate(zip(outline.names, zip(*body, strict=True), strict=False)):
@@ -47,7 +48,7 @@ def read_delimited(path: Path, request: Request) -> Table:
             gaps[at] = {"", *(cell for cell in cells if cell.lower() in NO_NUMBER)}
     with opening(), warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         frame = pd.read_csv(
-            io.BytesIO(samples.encode()),
+            io.BytesIO(samples),
             sep=r"\s+" if separator == " " else separator,
             decimal=decimal,
             names=range(outline.width),

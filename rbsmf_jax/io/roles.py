@@ -69,10 +69,10 @@ def _parse(table: Table, name: str, spelling: str = "") -> Parsed:
         line = f" (line {table.lines[row]})" if table.lines and row is not None else ""
         return f"Column {name!r}" if row is None else f"Row {row + 1}{line}, column {name!r}"
 
-    if name not in table.frame:
+    if (column := table.frame.get(name)) is None:
         return Parsed(np.full(len(table.frame), np.nan), "missing, being absent")
     try:
-        parsed = parse(table.frame[name], spelling, table.decimal)
+        parsed = parse(column, spelling, table.decimal)
     except CellError as error:
         raise InputError(f"{place(error.row)}: {error}. Correct it, or drop the column.") from error
     count_missing(parsed.values[:, None], place)
@@ -106,15 +106,17 @@ def _discrete_reason(values: np.ndarray, role: str | None, rows: int, alone: boo
     """Why text or whole numbers are no feature, if they name the samples or their classes."""
     if role in ("id", "code"):
         return _ID if role == "id" else _CODES
-    count = len(pd.unique(values))
     if values.dtype == object:
         if role in ("label", "perhaps label"):
             return _LABEL
-        if _few(count, rows):
+        if _few(len(set(values)), rows):
             return None
         return _PROSE if np.mean([len(cell.split()) for cell in values[:1000]]) > 3.5 else _MANY
-    if count == rows > 2 and not alone and (np.diff(values) == 1).all():
+    if len(values) == rows > 2 and not alone and (np.diff(values) == 1).all():
         return None if values[0] >= 1700 and values[-1] <= 2100 else _RUNNING  # years are measured
+    if role is None:
+        return None
+    count = len(pd.unique(values))
     if role == "perhaps id" and (count == rows > 10 or values.min() >= 1000):
         return _CODES
     if role == "perhaps label":  # classes are numbered without gaps, or as −1 and 1

@@ -136,9 +136,9 @@ def _words(values: np.ndarray, levels: list[str]) -> np.ndarray:
 
 
 def _encode(values: np.ndarray, levels: list[str]) -> np.ndarray:
+    from rbsmf_jax.support.parse import as_numbers
+
     if levels:
         words = _words(values, levels)[:, None]
         return np.where(np.isin(words, levels), words == np.array(_indicated(levels)), np.nan)
-    if values.dtype.kind == "M":
-        values = (values - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
-    return values.astype(float)[:, None]
+    return as_numbers(values)[:, None]

@@ -118,15 +118,13 @@ def _columns(column: Any) -> np.ndarray:
     """A table's column as numbers: dates count days, and text becomes a 0/1 column for each value."""
     import pandas as pd
 
-    from rbsmf_jax.support.parse import parse
+    from rbsmf_jax.support.parse import as_numbers, parse
 
     try:
         values = parse(column).values
     except InputError as error:
         raise InputError(f"Column {column.name!r}: {error}.") from error
-    if values.dtype.kind == "M":
-        values = (values - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-    return pd.get_dummies(values).to_numpy(float) if values.dtype == object else values[:, None]
+    return pd.get_dummies(values).to_numpy(float) if values.dtype == object else as_numbers(values)[:, None]
 
 
 def _numbers(x: Any) -> np.ndarray:

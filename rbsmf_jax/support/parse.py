@@ -79,6 +79,13 @@ def parse(column: pd.Series, spelling: str = "", decimal: str = ".") -> Parsed:
     return parsed._replace(values=parsed.values[codes])
 
 
+def as_numbers(values: np.ndarray) -> np.ndarray:
+    """Parsed numbers as floats, or parsed dates as the days since 1970."""
+    if values.dtype.kind == "M":
+        return (values - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+    return values.astype(float)
+
+
 def decimal_mark(texts: Iterable[str]) -> str:
     """The decimal mark under which more of the cells are numbers, or "" if that is neither."""
     votes = Counter(map(decimal_marks, texts))

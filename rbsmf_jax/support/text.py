@@ -53,6 +53,7 @@ def is_word(cell: str) -> bool:
     return not is_number(cell) and cell.lower() not in NO_NUMBER
 
 
+@functools.lru_cache(2**15)
 def is_code(cell: str) -> bool:
     """Whether the cell is digits that would not survive as a number: 007, +4930123456, or over 15 of them."""
     return bool(re.fullmatch(r"0\d+|\+\d{8,}|\d{16,}", cell))
@@ -60,6 +61,8 @@ def is_code(cell: str) -> bool:
 
 def to_text(value: object) -> str:
     """A stored value as a person would type it: 3.0 is "3", and NaN is empty."""
+    if isinstance(value, str):
+        return str(value)
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else str(value).removesuffix(".0")
     return value.decode() if isinstance(value, bytes) else "" if value is None else str(value)
