@@ -17,7 +17,7 @@ from rbsmf_jax.study.data import READING, Data, find_data
 from rbsmf_jax.study.folder import Folder
 from rbsmf_jax.study.methods import NEIGHBOURS, PAPER_START, START, WEIGHTING, WEIGHTS, Method
 from rbsmf_jax.study.scores import SCORES
-from rbsmf_jax.study.trials import Row, Trial, score
+from rbsmf_jax.study.trials import Row, Trial
 from rbsmf_jax.study.verdict import sweep_report
 from rbsmf_jax.support.errors import InputError
 from rbsmf_jax.sweep import with_numbers
@@ -51,16 +51,6 @@ def _method(config: ConfigDict) -> Method:
 
 def _title(trial: Trial) -> str:
     return f"{trial.method.described()} on {trial.data.name}"
-
-
-def _start_scores(trial: Trial) -> list[Row]:
-    """The scores of each lane's start."""
-    firsts = {(lane.neighbours, lane.seed): lane for lane in trial.lanes}
-    found = {}
-    for place, lane in firsts.items():
-        scores = score(trial.data.load(lane.seed), trial.start_labels(lane)[None])
-        found[place] = {name: values.item() for name, values in scores.items()}
-    return [found[lane.neighbours, lane.seed] for lane in trial.lanes]
 
 
 def _summary(trial: Trial, rows: Sequence[Row], cells: Sequence[Row]) -> dict[str, Any]:
@@ -163,20 +153,16 @@ def run(
         return None
 
     rows, *controls = results
-    starts = _start_scores(trial)
-    if starts[0]:
+    starts = trial.start_scores()
+    if starts:
         rows = [row | {"start_acc": start["acc"]} for row, start in zip(rows, starts, strict=True)]
     cells = tuning.average(trial, rows)
     folder.write_csv("lanes.csv", rows)
     folder.write_csv("cells.csv", cells)
     summary = _summary(trial, rows, cells) | {"published": paper or None}
     if summary["tuned"] and method.traits.takes_start:
-        same = [
-            s
-            for s, row in zip(starts, rows, strict=True)
-            if row["neighbours"] == summary["tuned"]["neighbours"]
-        ]
-        summary["start_alone"] = {name: float(np.mean([start[name] for start in same])) for name in SCORES}
+        own = tuning.where(starts, {"neighbours": summary["tuned"]["neighbours"]})
+        summary["start_alone"] = {name: float(np.mean([start[name] for start in own])) for name in SCORES}
     for control_rows in controls:
         folder.write_csv("paper_start.csv", control_rows)
         summary["paper_start"] = tuning.best(tuning.average(trials[1], control_rows))

@@ -73,6 +73,21 @@ class Trial:
         seeds = range(lane.seed, lane.seed + 1) if self.data.is_random else range(self.seeds)
         return _start_labels(self.data, seeds, knn)[seeds.index(lane.seed)]
 
+    def start_scores(self) -> list[Row]:
+        """For each lane, its graph and the scores of its start. Nothing where the data has no labels."""
+        if self.data.load().y is None:
+            return []
+        distinct = {(lane.neighbours, lane.seed): lane for lane in self.lanes}
+        found = {}
+        for chunk in chunks(self, list(distinct.values()), len(distinct)):
+            partitions = np.array([self.start_labels(lane) for lane in chunk.lanes])
+            scores = score(self.data.load(chunk.lanes[0].seed), partitions)
+            for at, lane in enumerate(chunk.lanes):
+                found[lane.neighbours, lane.seed] = {
+                    name: values[at].item() for name, values in scores.items()
+                }
+        return [{"neighbours": lane.neighbours} | found[lane.neighbours, lane.seed] for lane in self.lanes]
+
 
 @functools.lru_cache(maxsize=16)
 def _problem(data: Data, draw: int, knn: _Knn | None) -> Problem:

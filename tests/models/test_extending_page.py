@@ -12,9 +12,8 @@ PAGE = Path(__file__).parents[2] / "docs" / "extending.md"
 
 def test_the_examples_run(monkeypatch):
     model, *uses = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
-    module = types.ModuleType("rbsmf_jax.models.sparse_nmf")
+    module = types.ModuleType("mine")
     monkeypatch.setitem(sys.modules, module.__name__, module)
-    monkeypatch.setattr("rbsmf_jax.models.NAMES", ("sparse_nmf",))
     monkeypatch.setattr("rbsmf_jax.solve", solve)
     exec(model, vars(module))
     assert sum("assert " in use for use in uses) == 3

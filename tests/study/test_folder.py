@@ -13,7 +13,7 @@ from study_cases import OWN, ROOT, THRESHOLD_MODEL, contents, read_csv, write_ow
 from rbsmf_jax import Status, cli
 from rbsmf_jax.losses import Loss
 from rbsmf_jax.study import identity, search
-from rbsmf_jax.study.trials import Chunk
+from rbsmf_jax.study.trials import Chunk, Trial
 
 pytestmark = pytest.mark.usefixtures("drawn")
 
@@ -151,7 +151,8 @@ def test_a_half_finished_folder_of_format_1(drift, monkeypatch, capsys):
 
     monkeypatch.setattr(Chunk, "fit", fit)
     monkeypatch.setattr(Chunk, "compile", lambda *_: None)
-    monkeypatch.setattr(search, "_start_scores", lambda trial: [dict.fromkeys(search.SCORES, 0.5)] * 4)
+    start = dict.fromkeys(search.SCORES, 0.5) | {"neighbours": 5}
+    monkeypatch.setattr(Trial, "start_scores", lambda _: [start] * 4)
     monkeypatch.setattr(search, "_factors", lambda *_: {})
     shutil.copytree(FORMAT_1 / "half", "old")
     before, then = contents("old"), json.loads(Path("old/config.json").read_text())["config"]["params"]
