@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 from rbsmf_jax.cli.options import Parser
 from rbsmf_jax.study import processes
 from rbsmf_jax.study.config import resolve
-from rbsmf_jax.study.verdict import earlier_report
+from rbsmf_jax.study.printout import earlier_report
 from rbsmf_jax.support import settings
 from rbsmf_jax.support.errors import guarded
 

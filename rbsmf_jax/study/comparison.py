@@ -126,7 +126,6 @@ def run(
     judge: lanes.Judge | None = None,
 ) -> Comparison | None:
     """Runs every method on every set that is at hand. Process 0 returns the result."""
-    resolved = {"data": [data.name for data in sets], "methods": list(methods)}
     sets, notes = _at_hand(sets)
     for data in sets:
         if data.load().y is None:
@@ -137,13 +136,15 @@ def run(
         for name, method in methods.items()
     ]
     settings = {name: method.settings() | {"model": method.model} for name, method in methods.items()}
-    folder = lanes.open_folder(trials, config, resolved | {"resolved": settings}, workdir, "compare")
+    folder = lanes.open_folder(
+        trials, config, {"resolved": settings, "titles": list(methods)}, workdir, "compare"
+    )
     judges = {trial: judge for trial in trials if len(trial.lanes) > trial.seeds}
     results = lanes.run(trials, config, folder, judges)
     if not results:
         return None
-    rows = {(trial.data, trial.method): own for trial, own in zip(trials, results, strict=True)}
+    rows = {(trial.data, trial.method): own for trial, own in results.items()}
     averages = {(t.data, t.method): tuning.average(t, rows[t.data, t.method]) for t in trials}
-    folder.write_csv("lanes.csv", [row for own in results for row in own])
+    folder.write_csv("lanes.csv", [row for own in results.values() for row in own])
     folder.write_csv("cells.csv", [{**t.tags, **cell} for t in trials for cell in averages[t.data, t.method]])
     return Comparison(folder, sets, methods, rows, averages, config.seeds, notes)

@@ -10,7 +10,7 @@ from ml_collections import ConfigDict, config_flags
 from rbsmf_jax.study.usercode import run_file
 from rbsmf_jax.support.errors import InputError, unknown
 
-_OPEN = ("data", "labels", "model", "methods")
+OPEN_FIELDS = ("data", "labels", "model", "methods")
 """Fields that a config file may fill with arrays, modules and other objects."""
 
 
@@ -52,7 +52,7 @@ def _merge(config: dict[str, Any], changes: Mapping[str, Any], preset: Mapping[s
         if preset:
             check_name(f"field of {path} named", name, preset)
         example = preset.get(name)
-        if name in _OPEN and not isinstance(value, str | int | float):
+        if name in OPEN_FIELDS and not isinstance(value, str | int | float):
             config[name] = _open(example, value, f"{path}.{name}")
         elif not isinstance(example, dict):
             config[name] = like(example, value, f"{path}.{name}")

@@ -7,11 +7,13 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rbsmf_jax.study import identity, processes
+from rbsmf_jax.study.config import OPEN_FIELDS
 from rbsmf_jax.support.atomic import atomic
 from rbsmf_jax.support.errors import InputError
 
@@ -43,8 +45,20 @@ def changed_fields(saved: Mapping[str, Any], config: Mapping[str, Any]) -> str:
     return f"holds a run of another config, which differs in {', '.join(paths[:5])}{more}" if paths else ""
 
 
+def _named(source: Any) -> Any:
+    """Data or a model as it was typed. One that is an object is known by its digest and its settings."""
+    if isinstance(source, tuple) and any(isinstance(entry, str) for entry in source):
+        return [_named(entry) for entry in source]
+    return source if isinstance(source, str | Path | ModuleType) else "object"
+
+
+def recorded(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The config as config.json holds it."""
+    return identity.describe({n: _named(value) if n in OPEN_FIELDS else value for n, value in config.items()})
+
+
 def _deciding(config: Mapping[str, Any]) -> dict[str, Any]:
-    return identity.describe({name: value for name, value in config.items() if name not in _SPEED_ONLY})
+    return {name: value for name, value in recorded(config).items() if name not in _SPEED_ONLY}
 
 
 def refusal(path: Path | None, reason: str) -> InputError:
@@ -67,7 +81,7 @@ class Folder:
         path = path or Path("runs") / f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)}-{self.digest[:12]}"
         self.path = path if processes.leads() else None
         versions = {name: importlib.metadata.version(name) for name in LIBRARIES}
-        self._manifest = {"config": identity.describe(config), "code": code, "versions": versions}
+        self._manifest = {"config": recorded(config), "code": code, "versions": versions}
         self.earlier: dict[str, Any] | None = None
         """The manifest that the folder had, if other code than ours wrote it."""
         if self.path is None:

@@ -48,17 +48,18 @@ def open_folder(
 ) -> Folder:
     """The run folder of these trials, which is made only if they can run.
 
-    `resolved` is written over the config: it fills in defaults, and names what the config holds as objects.
+    `resolved` is written over the config, to fill in the models' defaults.
     """
     _check(trials, config)
-    draws = [data.load() for data in dict.fromkeys(trial.data for trial in trials)]
-    samples = identity.digest([(draw.x, draw.y, draw.k, draw.image_shape) for draw in draws])
+    samples = {}
+    for data in dict.fromkeys(trial.data for trial in trials):
+        draw = data.load()
+        title = " ".join(map(str, data.tags().values()))
+        samples[title] = identity.digest([draw.x, draw.y, draw.k, draw.image_shape])
     code = [sweep, restarts]
     for method in dict.fromkeys(trial.method for trial in trials):
         code += [method.module, *vars(method.params).values()]
     settings = config.to_dict() | dict(resolved) | {"samples": samples}
-    if not isinstance(settings.get("labels", ""), str):
-        settings["labels"] = "arrays"
     return Folder(workdir, settings, identity.source_digest(code), name)
 
 
@@ -150,7 +151,7 @@ def _rows(trial: Trial, finished: saved.Outcomes, judge: Judge | None) -> list[R
 
 def run(
     trials: Sequence[Trial], config: ConfigDict, folder: Folder, judges: Mapping[Trial, Judge | None]
-) -> list[list[Row]]:
+) -> dict[Trial, list[Row]]:
     """On process 0, each trial's lanes as rows. Lanes that the folder holds are not fitted again."""
     finished = saved.read(folder, trials)
     every = [(trial, lane) for trial in trials for lane in trial.lanes]
@@ -169,4 +170,6 @@ def run(
     for outcomes in _fit(pending, config):
         saved.write(folder, outcomes)
         finished |= outcomes
-    return [_rows(trial, finished, judges.get(trial)) for trial in trials] if processes.leads() else []
+    if not processes.leads():
+        return {}
+    return {trial: _rows(trial, finished, judges.get(trial)) for trial in trials}

@@ -70,16 +70,17 @@ def _sets(config: ConfigDict) -> list[Data]:
 
 def _configured(method: Method, config: ConfigDict) -> Method:
     """With those entries of `config.params` and `config.grid` that it has and leaves open, and the graph."""
-    shared = {name: value for name, value in config.params.items() if method.has(name)}
-    changes = {name: value for name, value in shared.items() if name not in method.grid} | dict(
-        method.changes
+    taken = (*method.changes, *method.grid)
+    changes = {name: value for name, value in config.params.items() if method.has(name) and name not in taken}
+    method = dataclasses.replace(
+        method,
+        changes=changes | dict(method.changes),
+        neighbours=method.neighbours or (config.neighbours if method.traits.uses_graph else ()),
+        weighting=config.weighting,
+        layout=config.layout,
     )
-    grid = {name: axis for name, axis in config.grid.items() if method.has(name) and name not in changes}
-    neighbours = method.neighbours or (config.neighbours if method.traits.uses_graph else ())
-    graph = {"neighbours": neighbours, "weighting": config.weighting, "layout": config.layout}
-    return dataclasses.replace(method, changes=changes, **graph).tuned_on(
-        config.weights, grid | dict(method.grid)
-    )
+    grid = {name: axis for name, axis in config.grid.items() if method.has(name) and name not in taken}
+    return method.tuned_on(config.weights, grid | dict(method.grid))
 
 
 def _methods(config: ConfigDict, named: Mapping[str, Method]) -> list[Method]:
@@ -140,10 +141,9 @@ def _objectives(result: Comparison, rivals: Rivals) -> list[Table]:
             continue
         rows.append({"method": method.title})
         for data in result.sets:
-            ours = tuning.where(
-                result.rows[data, method],
-                {} if other.neighbours else {"neighbours": method.default_neighbours()},
-            )
+            ours = result.rows[data, method]
+            if not other.neighbours:  # it has graphs only for its spectral start
+                ours = tuning.where(ours, {"neighbours": method.default_neighbours()})
             gap = tuning.objective_gap(ours, result.rows[data, other])
             rows[-1][data.name] = f"{gap['median']:+.1%}; {gap['lower']:.0%}" if gap else "–"
     caption = (

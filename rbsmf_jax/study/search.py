@@ -16,9 +16,9 @@ from rbsmf_jax.study import lanes, processes, published, tuning
 from rbsmf_jax.study.data import READING, Data, find_data
 from rbsmf_jax.study.folder import Folder
 from rbsmf_jax.study.methods import NEIGHBOURS, PAPER_START, START, WEIGHTING, WEIGHTS, Method
+from rbsmf_jax.study.printout import sweep_report
 from rbsmf_jax.study.scores import SCORES
 from rbsmf_jax.study.trials import Row, Trial
-from rbsmf_jax.study.verdict import sweep_report
 from rbsmf_jax.support.errors import InputError
 from rbsmf_jax.sweep import with_numbers
 
@@ -53,11 +53,18 @@ def _title(trial: Trial) -> str:
     return f"{trial.method.described()} on {trial.data.name}"
 
 
-def _summary(trial: Trial, rows: Sequence[Row], cells: Sequence[Row]) -> dict[str, Any]:
+def _summary(
+    trial: Trial, rows: Sequence[Row], cells: Sequence[Row], starts: Sequence[Row]
+) -> dict[str, Any]:
+    tuned, start_alone = tuning.best(cells), None
+    if tuned and trial.method.traits.takes_start:
+        own = tuning.where(starts, {"neighbours": tuned["neighbours"]})
+        start_alone = {name: float(np.mean([start[name] for start in own])) for name in SCORES}
     default = {"neighbours": trial.method.default_neighbours(), **trial.method.default_cell()}
     gains = [cell for cell in cells if not math.isnan(cell.get("gain_over_start", math.nan))]
     return {
-        "tuned": tuning.best(cells),
+        "tuned": tuned,
+        "start_alone": start_alone,
         "judged": tuning.best(cells, "judge"),
         "default": next(iter(tuning.where(cells, default)), None),
         "worst_gain": min(gains, key=lambda cell: cell["gain_over_start"], default=None),
@@ -138,35 +145,32 @@ def run(
     """
     method, data = _method(config), _data(config, choose_k)
     method = dataclasses.replace(method, paper_stop=data.own is None)
-    trials = [trial := Trial(data, method, config.seeds, with_default=True)]
+    trial = Trial(data, method, config.seeds, with_default=True)
     paper = published.of_model(data, method)
+    controls = []
     if paper and method.starts_on_graph:
-        control = dataclasses.replace(method, start=PAPER_START)
-        trials.append(dataclasses.replace(trial, method=control, tags={"start": PAPER_START}))
-    named = method.settings() | {"data": data.name}
-    folder = lanes.open_folder(trials, config, named, workdir, f"{Path(data.name).stem}-{method.title}")
+        from_kmeans = dataclasses.replace(method, start=PAPER_START)
+        controls.append(dataclasses.replace(trial, method=from_kmeans, tags={"start": PAPER_START}))
+    name = f"{Path(data.name).stem}-{method.title}"
+    folder = lanes.open_folder([trial, *controls], config, method.settings(), workdir, name)
     _announce(trial)
-    if len(trials) > 1:
+    if controls:
         processes.say("The paper has a figure for this, so the grid also runs from the paper's start.")
-    results = lanes.run(trials, config, folder, {trial: judge})
+    results = lanes.run([trial, *controls], config, folder, {trial: judge})
     if not results:
         return None
 
-    rows, *controls = results
-    starts = trial.start_scores()
+    rows, starts = results[trial], trial.start_scores()
     if starts:
         rows = [row | {"start_acc": start["acc"]} for row, start in zip(rows, starts, strict=True)]
     cells = tuning.average(trial, rows)
     folder.write_csv("lanes.csv", rows)
     folder.write_csv("cells.csv", cells)
-    summary = _summary(trial, rows, cells) | {"published": paper or None}
-    if summary["tuned"] and method.traits.takes_start:
-        own = tuning.where(starts, {"neighbours": summary["tuned"]["neighbours"]})
-        summary["start_alone"] = {name: float(np.mean([start[name] for start in own])) for name in SCORES}
-    for control_rows in controls:
-        folder.write_csv("paper_start.csv", control_rows)
-        summary["paper_start"] = tuning.best(tuning.average(trials[1], control_rows))
-        summary["objective_gap"] = tuning.objective_gap(rows, control_rows)
+    summary = _summary(trial, rows, cells, starts) | {"published": paper or None}
+    for control in controls:
+        folder.write_csv("paper_start.csv", results[control])
+        summary["paper_start"] = tuning.best(tuning.average(control, results[control]))
+        summary["objective_gap"] = tuning.objective_gap(rows, results[control])
     if lane := _save_best(trial, rows, cells, folder):
         summary["best_lane"] = lane
     summary = _without_nan(summary)

@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
+import jax
+
 from rbsmf_jax import models
 from rbsmf_jax.driver import Model
 from rbsmf_jax.support.errors import InputError, unknown
@@ -72,4 +74,6 @@ def find_model(source: str | Path | Model) -> Model:
         raise InputError(f"{name}.Params must be a @record whose fields all have defaults.") from error
     if absent := [need for need in ("tol", "max_steps") if need not in fields]:
         raise InputError(f"{name}.Params lacks the field {' and '.join(absent)}.")
+    if jax.tree_util.treedef_is_leaf(jax.tree.structure(model.Params())):
+        raise InputError(f"{name}.Params must be a @record, so that JAX can trace its numbers.")
     return model

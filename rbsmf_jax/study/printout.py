@@ -9,7 +9,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from rbsmf_jax.study import folder, identity
+from rbsmf_jax.study import folder
 from rbsmf_jax.study.methods import by_name
 from rbsmf_jax.study.scores import SCORES
 from rbsmf_jax.study.trials import Row
@@ -70,8 +70,8 @@ def earlier_report(path: Path, config: ConfigDict, preset: ConfigDict) -> str | 
         report = sweep_report(json.loads((path / "summary.json").read_bytes()))
     else:
         return None
-    fields, defaults = config.to_dict(), identity.describe(preset.to_dict())
-    asked = {name: value for name, value in fields.items() if identity.describe(value) != defaults[name]}
+    ours, defaults = folder.recorded(config.to_dict()), folder.recorded(preset.to_dict())
+    asked = {name: value for name, value in config.to_dict().items() if ours[name] != defaults[name]}
     asked["params"] = {name: by_name(name, value) for name, value in asked.get("params", {}).items()}
     if reason := folder.changed_fields(saved, asked):
         raise folder.refusal(path, reason)
