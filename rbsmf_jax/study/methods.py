@@ -171,8 +171,8 @@ def _fields(params: Any) -> dict[str, Any]:
 
 
 def _is_traced(params: Any, name: str) -> bool:
-    one, other = (jax.tree.structure(with_numbers(params, {name: value})) for value in (0.25, 0.5))
-    return one == other
+    trees: list[Any] = [jax.tree.structure(with_numbers(params, {name: value})) for value in (0.25, 0.5)]
+    return trees[0] == trees[1]
 
 
 def by_name(name: str, value: Any) -> Any:

@@ -69,7 +69,7 @@ def _read_format_1(folder: Folder, config: Mapping[str, Any], trials: Sequence[T
 def _printed(settings: Mapping[str, Any]) -> str:
     """A method's settings as format 1 printed them. Its config.json holds objects as their `repr`."""
     params = ", ".join(f"{name!r}: {value}" for name, value in settings["params"].items())
-    rest = {"grid": {name: tuple(values) for name, values in settings["grid"].items()}}
+    rest: dict[str, Any] = {"grid": {name: tuple(values) for name, values in settings["grid"].items()}}
     rest |= {"neighbours": tuple(settings["neighbours"])}
     rest |= {name: settings[name] for name in ("weighting", "layout", "start")}
     return "{'params': {" + params + "}, " + repr(rest).removeprefix("{")

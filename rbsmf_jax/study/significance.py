@@ -35,11 +35,10 @@ def rank_table(name: str, title: str, scores: Mapping[str, Sequence[float]], uni
     ranks = stats.rankdata(-table, axis=0).mean(axis=1)
     leads = (table[:-1] - table[-1]).round(6)
     p = np.array([_wilcoxon(lead) for lead in leads])
-    rows: list[dict[str, str | Entry]] = [
-        {"method": method, "mean rank": Entry(rank, bold=rank == ranks.min(), digits=".2f")}
-        | dict.fromkeys(("wins–ties–losses", "Wilcoxon p", "Holm p"), "")
-        for method, rank in zip(scores, ranks, strict=True)
-    ]
+    rows: list[dict[str, str | Entry]] = []
+    for method, rank in zip(scores, ranks, strict=True):
+        rows.append({"method": method, "mean rank": Entry(rank, bold=rank == ranks.min(), digits=".2f")})
+        rows[-1] |= dict.fromkeys(("wins–ties–losses", "Wilcoxon p", "Holm p"), "")
     for row, lead, plain, corrected in zip(rows, leads, p, holm(p), strict=False):
         row["wins–ties–losses"] = f"{np.sum(lead > 0)}–{np.sum(lead == 0)}–{np.sum(lead < 0)}"
         row |= {"Wilcoxon p": Entry(plain), "Holm p": Entry(corrected)}

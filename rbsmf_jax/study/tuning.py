@@ -11,7 +11,7 @@ from rbsmf_jax.study.trials import Row, Trial
 FINISHED = ("converged", "fixed_steps")
 
 
-def _mean(values: Sequence[float]) -> float:
+def _mean(values: Sequence[float] | np.ndarray) -> float:
     return round(float(np.mean(values)), 6)
 
 
