@@ -19,10 +19,13 @@ from rbsmf_jax.study.methods import NAMED, NEIGHBOURS, NMFS, PAPER_START, START,
 from rbsmf_jax.study.scores import SCORES
 from rbsmf_jax.study.typeset import Table
 
+AS_IN_THE_PAPER = "RBSMF, not regrouped"
+"""By default RBSMF regroups a k-means start along the graph, which the paper does not."""
+
 PRESET = leaderboard.preset()
 PRESET.data = ("orl", "yale", "usps", "umist", "jaffe", "seeds", "ecoli", "vote")
 PRESET.datasets = ()  # the other experiments' name for `data`
-PRESET.methods = ("k-means", "RCut", "NCut", *NMFS, "GNMF", "RMNMF", "NMFAN", "RBSMF")
+PRESET.methods = ("k-means", "RCut", "NCut", *NMFS, "GNMF", "RMNMF", "NMFAN", AS_IN_THE_PAPER, "RBSMF")
 PRESET.neighbours = (3, 5, 7, 9, 11, 13)
 PRESET.start = (START, PAPER_START)
 
@@ -32,6 +35,9 @@ METHODS = {
     name: replace(method, neighbours=() if name in TUNING_THEIR_GRAPH else (NEIGHBOURS,), paper_stop=True)
     for name, method in NAMED.items()
 }
+METHODS[AS_IN_THE_PAPER] = replace(
+    METHODS["RBSMF"], name=AS_IN_THE_PAPER, changes={"regroup": False}, only_from=PAPER_START
+)
 
 
 def _sensitivity(result: Comparison, method: Method) -> Figure:

@@ -79,7 +79,8 @@ class Comparison:
         cell = pick(self.averages[data, method])
         if not paper:
             return Entry(cell[score], cell[f"{score}_std"], failed=cell["failed_lanes"])
-        theirs = published.scores(paper, data.name, method.title, data.classes or data.block or "")
+        published_as, _, _variant = method.title.partition(",")
+        theirs = published.scores(paper, data.name, published_as, data.classes or data.block or "")
         return Entry(cell[score], published=theirs.get(score), failed=cell["failed_lanes"])
 
 

@@ -110,11 +110,15 @@ def _rivals(config: ConfigDict, named: Mapping[str, Method]) -> Rivals:
         alone = [] if start == PAPER_START else _start_alone(config, methods, named)
         rivals[start] = []
         for method in (*alone, *methods):
+            if method.only_from not in ("", start):
+                continue
             if method.traits.takes_start:
                 graphs = method.neighbours or (config.neighbours if start == START else ())
                 method = dataclasses.replace(method, start=start, neighbours=graphs)
             rivals[start].append(method)
-    return rivals
+    if not any(rivals.values()):
+        raise InputError("None of the methods runs from this start. Change config.start.")
+    return {start: own for start, own in rivals.items() if own}
 
 
 def _ranks(result: Comparison, name: str, title: str) -> Table:

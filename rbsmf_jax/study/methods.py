@@ -56,6 +56,8 @@ class Method:
     layout: str = "dense"
     name: str = ""
     """What tables call it, if not by its model's name."""
+    only_from: str = ""
+    """The one start from which a comparison runs it, if not from all."""
     paper_stop: bool = False
     """Whether RBSMF and RMNMF stop on the largest entry, as the paper does. It suits only small sets."""
 

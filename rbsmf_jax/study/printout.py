@@ -48,6 +48,8 @@ def sweep_report(summary: Mapping[str, Any]) -> str:
     if worst := summary["worst_gain"]:
         gain = worst["gain_over_start"]
         lines.append(f"Least gain in ACC of a cell over its starts: {gain:+.4f} {_setting(worst)}")
+    if confined := summary.get("off_edges"):
+        lines.append(f"The edge layout changed the problem in {confined} lanes: give --config.layout=dense.")
     counts = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in summary["statuses"].items())
     lines.append(f"{summary['failed_lanes']} of {summary['lanes']} lanes failed: {counts}")
     return "".join(f"{line.rstrip()}\n" for line in lines)

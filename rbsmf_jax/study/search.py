@@ -22,6 +22,9 @@ from rbsmf_jax.study.trials import Row, Trial
 from rbsmf_jax.support.errors import InputError
 from rbsmf_jax.sweep import with_numbers
 
+OFF_EDGES = 0.1
+"""Above this `Result.off_edges`, the dense layout would learn a clearly different graph."""
+
 
 def preset(data: Any = "orl") -> ConfigDict:
     """The paper's grid and repeats. WORKSPACE.md describes the fields."""
@@ -68,6 +71,7 @@ def _summary(
         "judged": tuning.best(cells, "judge"),
         "default": next(iter(tuning.where(cells, default)), None),
         "worst_gain": min(gains, key=lambda cell: cell["gain_over_start"], default=None),
+        "off_edges": sum(row.get("off_edges", 0) > OFF_EDGES for row in rows),
         "lanes": len(rows),
         "failed_lanes": sum(cell["failed_lanes"] for cell in cells),
         "statuses": collections.Counter(row["status"] for row in rows),
@@ -135,7 +139,7 @@ def run(
     """Runs the sweep, prints its scores and fills the run folder. Process 0 returns the summary.
 
     A score from the spectral start is never set beside a published one alone: the grid is then also run
-    from the paper's start.
+    from the paper's start, with the very same parameters, so that start is not regrouped.
 
     Args:
       config: as `preset` makes it.
@@ -149,7 +153,8 @@ def run(
     paper = published.of_model(data, method)
     controls = []
     if paper and method.starts_on_graph:
-        from_kmeans = dataclasses.replace(method, start=PAPER_START)
+        same_solver = {name: value for name, value in vars(method.params).items() if name not in method.grid}
+        from_kmeans = dataclasses.replace(method, start=PAPER_START, changes=same_solver)
         controls.append(dataclasses.replace(trial, method=from_kmeans, tags={"start": PAPER_START}))
     name = f"{Path(data.name).stem}-{method.title}"
     folder = lanes.open_folder([trial, *controls], config, method.settings(), workdir, name)

@@ -147,6 +147,8 @@ class Chunk:
             name: np.where(lost, np.nan, values) for name, values in score(data, result.labels).items()
         }
         columns |= {"objective": result.objective, "steps": result.steps, "status": result.status}
+        if result.off_edges is not None:
+            columns["off_edges"] = result.off_edges
         columns["labels"] = result.labels.astype(np.min_scalar_type(data.k))
         return {name: column[: len(self.lanes)] for name, column in columns.items()}
 
