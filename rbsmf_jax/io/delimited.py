@@ -5,8 +5,9 @@ import io
 import itertools
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,6 @@ from rbsmf_jax.io.plumbing import opening, text_of
 from rbsmf_jax.io.rows import Outline, Row, usual_width
 from rbsmf_jax.io.samples import Request, Table, fold, heading_role
 from rbsmf_jax.support import memory
-from rbsmf_jax.support.errors import InputError
 from rbsmf_jax.support.parse import decimal_mark
 from rbsmf_jax.support.text import NO_NUMBER, is_code, is_number, is_word
 
@@ -29,14 +29,15 @@ csv.field_size_limit(2**31 - 1)  # under a wrong separator, a whole wide row is 
 def read_delimited(path: Path, request: Request) -> Table:
     """A table with any usual separator. pandas reads the plain numbers; other cells stay as typed."""
     lines = text_of(path).split("\n")
-    head = lines[: np.clip(np.searchsorted(np.cumsum(list(map(len, lines[:1000]))), 50_000), 20, 1000)]
-    separator = _separator(head)
-    first_rows = {end: row for end, row in _split(head, separator) if any(row)}
+    enough = np.clip(np.searchsorted(np.cumsum(list(map(len, lines[:1000]))), 50_000), 20, 1000)
+    heads = {separator: _first_rows(lines, separator, enough) for separator in "\t;,| " + _ONE_COLUMN}
+    separator = _separator(heads)
+    first_rows = heads[separator]
     outline = Outline(first_rows)
     memory.require(len(lines) * outline.width * _BYTES_PER_CELL)
     body = [row for end, row in first_rows.items() if end > outline.above and len(row) == outline.width]
     decimal = decimal_mark(itertools.chain(*body)) or ("," if separator == ";" else ".")
-    samples = b"\n".join(map(str.encode, _samples(iter(lines[outline.above :]), separator, outline)))
+    samples = b"\n".join(map(str.encode, _samples(lines, separator, outline)))
     del lines
     thousands = (separator == ";" or decimal == ",") and re.search(rb"[.,]\d{3}\b", samples)
     wanted = set(map(fold, request.as_text))
@@ -61,18 +62,43 @@ def read_delimited(path: Path, request: Request) -> Table:
     return outline.table(frame, decimal)
 
 
-def _split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, Row]]:
-    """Each row's cells, with the number of lines read up to its end. A space stands for any white space."""
-    lines = (line.replace("\t", " ").strip() if separator == " " else line for line in lines)
-    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    return ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+def _row(lines: list[str], start: int, separator: str) -> tuple[int, Row]:
+    """Where the row that begins at `lines[start]` ends, and its cells. A space stands for any white space.
+
+    A quote that is never properly closed is text, or else it would swallow the rows below it.
+    """
+
+    def reader(end: int, **dialect: Any) -> Any:
+        some = (
+            lines[at].replace("\t", " ").strip() if separator == " " else lines[at]
+            for at in range(start, end)
+        )
+        return csv.reader(
+            (line + "\n" for line in some), delimiter=separator, skipinitialspace=True, **dialect
+        )
+
+    try:
+        cells = next(rows := reader(len(lines), strict=True))
+    except csv.Error:
+        quoting = csv.QUOTE_NONE if lines[start].count('"') % 2 else csv.QUOTE_MINIMAL
+        cells = next(rows := reader(start + 1, quoting=quoting))
+    return start + rows.line_num, [cell.strip() for cell in cells]
 
 
-def _separator(lines: list[str]) -> str:
+def _first_rows(lines: list[str], separator: str, count: int) -> dict[int, Row]:
+    rows, end = {}, 0
+    while end < len(lines) and len(rows) < count:
+        end, row = _row(lines, end, separator)
+        if any(row):
+            rows[end] = row
+    return rows
+
+
+def _separator(heads: dict[str, dict[int, Row]]) -> str:
     """The separator that gives the most rows of one length, and then the largest share of numbers."""
     scores = {}
-    for separator in "\t;,| ":
-        rows = [row for _, row in _split(lines, separator) if any(row)]
+    for separator, head in heads.items():
+        rows = list(head.values())
         if not rows or (width := usual_width(rows[len(rows) // 2 :])) < 2:
             continue
         even = [row for row in rows if len(row) == width]
@@ -80,39 +106,29 @@ def _separator(lines: list[str]) -> str:
             return separator  # so that the spaces and commas inside its cells never count
         numbers = np.mean([is_number(cell) for cell in even[-1]])
         if numbers > 0.3 or len(even) >= (len(rows) if separator == " " else 0.7 * len(rows)):  # else prose
-            scores[separator] = (len(even), numbers)
+            scores[separator] = (len(even) / len(rows), numbers)
     return max(scores, key=scores.__getitem__, default=_ONE_COLUMN)
 
 
-def _samples(lines: Iterator[str], separator: str, outline: Outline) -> Iterator[str]:
+def _samples(lines: list[str], separator: str, outline: Outline) -> Iterator[str]:
     """The samples' lines alone. pandas would pad a short row in silence, and so shift its values."""
-    width, number = outline.width, outline.above
     last = outline.header[-1] if outline.header else ""
     odd_ends = (separator, " ", '""', *([last, f'{last}"'] if last else ()))
-    for line in lines:
-        number += 1
+    end = outline.above
+    while end < len(lines):
+        number, line = end + 1, lines[end]
         plain = _QUOTED.sub("q", line) if '"' in line else line
         count = len(plain.split()) if separator == " " else plain.count(separator) + 1
-        if (
-            count == width
-            and outline.lines
-            and line.strip()
-            and '"' not in plain
-            and not line.endswith(odd_ends)
-        ):
-            outline.lines.append(number)
-            yield line
-            continue
-        taken, row = next(_split(itertools.chain([line], lines), separator))
-        if width > 1 and any("\n" in cell and _holds_rows(cell, separator, width) for cell in row):
-            raise InputError(f"Line {number} has an unclosed quote. Close or remove it.")
-        if outline.admit(number, row) or (width == 1 and line == '""'):
-            outline.lines.append(number)
-            yield separator.join('"' + cell.replace('"', '""') + '"' for cell in row[:width])
-        number += taken - 1
-
-
-def _holds_rows(cell: str, separator: str, width: int) -> bool:
-    """Whether a cell's further lines are rows of the table, with numbers in them, and not paragraphs."""
-    rows = [line.split(separator) for line in cell.split("\n")[1:-1] or cell.split("\n")[1:]]
-    return all(len(row) == width for row in rows) and any(map(is_number, rows[0]))
+        regular = count == outline.width and line.strip() and '"' not in plain and not line.endswith(odd_ends)
+        if regular and outline.lines:
+            end += 1
+        else:
+            end, row = _row(lines, end, separator)
+            if not outline.admit(number, row) and (outline.width, line) != (
+                1,
+                '""',
+            ):  # that is a missing cell
+                continue
+            line = separator.join('"' + cell.replace('"', '""') + '"' for cell in row[: outline.width])
+        outline.lines.append(number)
+        yield line

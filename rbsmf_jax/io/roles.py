@@ -109,7 +109,7 @@ def _discrete_reason(values: np.ndarray, role: str | None, rows: int, alone: boo
     if values.dtype == object:
         if role in ("label", "perhaps label"):
             return _LABEL
-        if _few(len(set(values)), rows):
+        if _few(len(set(values)), len(values)):
             return None
         return _PROSE if np.mean([len(cell.split()) for cell in values[:1000]]) > 3.5 else _MANY
     if len(values) == rows > 2 and not alone and (np.diff(values) == 1).all():

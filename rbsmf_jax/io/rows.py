@@ -1,6 +1,7 @@
 """Finding a table's header and samples among titles, remarks and totals."""
 
 import dataclasses
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -113,7 +114,9 @@ class Outline:
     def _is_header(self, row: Row, below: list[Row]) -> bool:
         if not below:
             return not any(map(is_number, row))
-        if not any(self.numeric):  # a heading does not recur in its column, and is no document
+        if not any(
+            itertools.compress(row, self.numeric)
+        ):  # a heading does not recur in its column, and is no document
             recurs = [any(cell == other[at] for other in below) for at, cell in enumerate(row) if cell]
             document = self.width == 1 and len(row[0].split()) > 4 and not row[0].endswith("?")
             return 2 * sum(recurs) < len(recurs) and not document

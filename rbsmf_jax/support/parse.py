@@ -93,10 +93,13 @@ def decimal_mark(texts: Iterable[str]) -> str:
 
 
 def _kind(texts: np.ndarray) -> str:
-    kinds = Counter(
-        NUMBERS[""] if is_number(text) else DATES[None] if _DATE.fullmatch(text) else TEXT
-        for text in texts[:: len(texts) // 1000 + 1]
-    )
+    """What most cells are. A few values that all recur, such as 1, 2 and 3+, are categories if any is."""
+    counts = Counter(texts[:: len(texts) // 1000 + 1])
+    kinds: Counter[str] = Counter()
+    for text, count in counts.items():
+        kinds[NUMBERS[""] if is_number(text) else DATES[None] if _DATE.fullmatch(text) else TEXT] += count
+    if kinds[TEXT] and len(counts) <= 10 and min(counts.values()) > 2:
+        return TEXT
     return max([TEXT, NUMBERS[""], DATES[None]], key=kinds.__getitem__)
 
 

@@ -38,9 +38,17 @@ def test_a_document_with_nothing_beside_it_is_no_footnote(tmp_path):
     assert_counts(read(tmp_path / "x.csv"))
 
 
-def test_a_document_on_each_line(tmp_path):
-    (tmp_path / "x.txt").write_text("\n".join(TEXTS), "utf-8")
+@pytest.mark.parametrize("start", ["{quote}", "s{at}\t{quote}"])
+@pytest.mark.parametrize("quoted", [(), (1,), (1, 3)])
+def test_a_document_on_each_line_and_stray_quotes(tmp_path, start, quoted):
+    lines = [start.format(at=at, quote='"' * (at in quoted)) + text for at, text in enumerate(TEXTS)]
+    (tmp_path / "x.txt").write_text(("id\ttext\n" if "\t" in start else "") + "\n".join(lines), "utf-8")
     assert_counts(read(tmp_path / "x.txt"))
+
+
+def test_documents_beside_the_index_of_pandas(tmp_path):
+    pd.DataFrame({"review": TEXTS}).to_csv(tmp_path / "x.csv")
+    assert_counts(read(tmp_path / "x.csv", text="review"))
 
 
 def test_new_texts_get_the_models_words(tmp_path):

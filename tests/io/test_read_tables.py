@@ -229,7 +229,7 @@ def test_transpose(parse, separator, decimal):
         ("1,oops,3\n" + NUMBERS, "Row 1 .* column '2'"),
         (CLEAN + "s24,1,3\n", "Line 26 has 3 cells"),
         (CLEAN + "s24,1,2,3,4\n", "Line 26 has 5 cells"),
-        (CLEAN.replace("s20", '"s20'), "Line 22 .* unclosed quote"),
+        (CLEAN + 's24,"1,2,3\n' + ROWS, "line 26.* column 'a'"),
         ("a,b,c,d\n" + NUMBERS, "Line 1 has 4 cells"),
         (with_column("d", ['"1,5"', 2.5, 3.5] * 8), "'1,5' is not a number like the others"),
         ("a,b\0,c\n", "not text"),
@@ -377,6 +377,13 @@ def test_a_name_with_no_values_is_a_sample_and_average_may_be_a_category(parse):
     assert list(samples.ids[[5, -1]]) == ["John Smith", "Mary Ann Lee"] and told(samples, "6 missing cells")
     assert told(parse(CLEAN + "Average,1,2,3\n"), "Skipped", "'Average'", "line 26")
     assert len(parse(with_column("rating", ["Good", "Average"] * 12, first=True)).ids) == 24
+
+
+def test_rare_notes_are_no_categories(parse):
+    notes = ["rang twice about the bill", "moved to another town in May", "asked for a large print"] + [
+        ""
+    ] * 21
+    assert told(parse(with_column("notes", notes)), "Left out column 'notes'")
 
 
 def test_repeated_headings_stay_apart(parse):
