@@ -60,7 +60,7 @@ class Problem:
         chex.assert_rank(self.x, 2, custom_message="Problem.x has a row for each sample")
         chex.assert_type(self.x, float, custom_message="Problem.x must be floats: use x.astype('float32')")
         n = len(self.x)
-        chex.assert_scalar_in(self.k, 1, n, custom_message="Problem.k is from 1 to the number of samples")
+        chex.assert_scalar_in(int(self.k), 1, n, custom_message="Problem.k is from 1 to the number of rows")
         if isinstance(self.start, Memberships):
             chex.assert_shape(self.start.shares, (n, self.k), custom_message="Memberships are n×k")
         elif self._starts_from_labels:
@@ -70,13 +70,9 @@ class Problem:
             chex.assert_shape(self.start, (n, None), custom_message="Problem.start has a row for each sample")
             chex.assert_type(self.start, float, custom_message="an embedding in Problem.start is floats")
         if self.known is not None:
-            chex.assert_equal(
-                self._starts_from_labels, True, custom_message="Problem.known needs labels in Problem.start"
-            )
+            chex.assert_equal(self._starts_from_labels, True, custom_message="known needs labels in start")
             chex.assert_shape(self.known, (n,), custom_message="Problem.known has a flag for each sample")
-            chex.assert_type(
-                self.known, bool, custom_message="Problem.known is booleans; the labels go in start"
-            )
+            chex.assert_type(self.known, bool, custom_message="Problem.known is booleans; labels go in start")
         if self.weights is not None:
             chex.assert_shape(self.weights, (n,), custom_message="Problem.weights has one for each row")
 
@@ -112,6 +108,7 @@ class Problem:
 
     def require_graph(self) -> Graph:
         """The graph among all the samples that the rows stand for, or an error that says how to give one."""
+        self.check()
         if not isinstance(self.graph, Graph):
             raise TypeError("this model needs Problem(..., graph=graphs.knn(x)), or graph=graphs.Dense(w)")
         degrees = jax.eval_shape(Graph.row_sums, self.graph)

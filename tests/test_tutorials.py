@@ -14,8 +14,8 @@ BLOCKS = [
 ]
 
 
-@pytest.mark.parametrize("index", range(4))
+@pytest.mark.parametrize("index", range(5))
 def test_example_runs_and_its_assertions_hold(index, monkeypatch):
-    assert len(BLOCKS) == 4
+    assert len(BLOCKS) == 5
     monkeypatch.chdir(ROOT)
     exec(BLOCKS[index], {})

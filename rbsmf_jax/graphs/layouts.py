@@ -119,10 +119,9 @@ class Graph:
         """The sum and the number of the positive weights of each row."""
         if self.copies is None:
             return jax.tree.map(self._sum_strips, xla.positive_totals(self.weights))
-        positive = jnp.where(self.weights <= 0, 0, self.copies.reach)
-        return jax.tree.map(
-            self._sum_strips, xla.row_sums_of_each(positive * jnp.maximum(self.weights, 0), positive)
-        )
+        numbers = jnp.where(self.weights <= 0, 0, self.copies.reach)
+        sums = numbers * jnp.maximum(self.weights, 0)
+        return jax.tree.map(self._sum_strips, xla.row_sums_of_each(sums, numbers))
 
     def row_maxima(self) -> jax.Array:
         """The largest stored weight of each row."""

@@ -208,7 +208,6 @@ def init(key: jax.Array, problem: Problem, params: Params) -> State:
 
     A partition is regrouped first, unless `problem.known` is given or `max_steps` is 0.
     """
-    problem.check()
     x, counts, params = problem.x, problem.weights, cast(params, problem.x.dtype)
     h, shifts = problem.require_graph(), jnp.zeros(len(x), x.dtype)
     learned = Learned(h, h.row_sums(), shifts) if params.projection is None else params.projection(h, shifts)
@@ -258,9 +257,8 @@ def step(state: State, problem: Problem, params: Params) -> State:
 def objective(state: State, problem: Problem, params: Params) -> jax.Array:
     """Eq. 30."""
     params, s = cast(params, problem.x.dtype), state.learned.graph
-    drift = rows.total(
-        s.with_weights((s.weights - problem.require_graph().weights) ** 2).row_sums(), s.counts
-    )
+    changes = s.with_weights((s.weights - problem.require_graph().weights) ** 2)
+    drift = rows.total(changes.row_sums(), s.counts)
     return _cost(state.misfit, state.indicator, s, params) + params.beta * drift
 
 
