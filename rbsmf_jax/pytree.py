@@ -56,7 +56,7 @@ def _unflatten(cls: type[T], structure: Any, leaves: Iterable[Any]) -> T:
     return node
 
 
-@dataclass_transform(frozen_default=True)
+@dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 def record(cls: type[T]) -> type[T]:
     """Makes `cls` a frozen dataclass whose fields, except the `static` ones, are pytree leaves."""
     cls = dataclasses.dataclass(frozen=True)(cls)

@@ -55,12 +55,13 @@ def assert_same_fit(weighted, plain):
     assert adjusted_rand_score(weighted.labels[COPIES], plain.labels) == 1
 
 
-@pytest.mark.parametrize("name", ["kmeans", "spectral", "nmf", "gnmf", "nmfan", "sdnmf", "dmr_nmf"])
+@pytest.mark.parametrize("name", ["spectral", "nmf", "nmfan", "sdnmf", "dmr_nmf"])
 def test_a_baseline_counts_each_row_that_many_times(name):
+    """`spectral` steps by `kmeans`, and `nmfan` by `gnmf`."""
     model = models.get(name)
     params = nmf.Params(loss=Hx(), max_steps=10) if model is nmf else model.Params(max_steps=10)
     fits = [solve(model, KEY, problem, params) for problem in both_problems("dense", start=START)]
-    if name in ("kmeans", "spectral"):  # whose residual counts rows
+    if name == "spectral":  # whose residual counts rows
         fits = [types.SimpleNamespace(**vars(fit) | {"residuals": 0}) for fit in fits]
     assert_same_fit(*fits)
 
