@@ -1,6 +1,8 @@
 """Fig. 3 and Table 3 of the RBSMF paper: ORL at 28×23, with a block of noise on four faces of each person.
 
 python -m experiments.noise
+
+The last method, Hx on each cell, is ours and not the paper's.
 """
 
 from collections.abc import Sequence
@@ -10,16 +12,21 @@ import numpy as np
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
+from experiments import per_cell
 from rbsmf_jax.cli.experiment import script
 from rbsmf_jax.study import comparison, lanes
 from rbsmf_jax.study.data import Data
-from rbsmf_jax.study.methods import NAMED, NMFS
+from rbsmf_jax.study.methods import NAMED, NMFS, PAPER_START, Method
 from rbsmf_jax.study.scores import SCORES
 from rbsmf_jax.study.typeset import publish
 from rbsmf_jax.support.errors import InputError
 
 SIZE = (28, 23)
-METHODS = {"k-means": NAMED["k-means"], **NMFS}
+METHODS = {
+    "k-means": NAMED["k-means"],
+    **NMFS,
+    "our per-cell Hx": Method(per_cell, start=PAPER_START, name="our per-cell Hx"),
+}
 PRESET = ConfigDict({"blocks": (2, 4, 6, 8), "methods": tuple(METHODS), **lanes.RUNNING})
 
 

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from rbsmf_jax import graphs, losses, metrics
     from rbsmf_jax.driver import Result, Status, solve, solve_scan
     from rbsmf_jax.estimators.rbsmf import RBSMF
+    from rbsmf_jax.estimators.robust_nmf import RobustNMF
     from rbsmf_jax.problem import Memberships, Problem
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "Memberships",
     "Problem",
     "Result",
+    "RobustNMF",
     "Status",
     "graphs",
     "losses",
@@ -23,7 +25,13 @@ __all__ = [
 ]
 
 _DRIVER = dict.fromkeys(["Result", "Status", "solve", "solve_scan"], "driver")
-_HOMES = {"RBSMF": "estimators.rbsmf", "Memberships": "problem", "Problem": "problem", **_DRIVER}
+_HOMES = {
+    "RBSMF": "estimators.rbsmf",
+    "RobustNMF": "estimators.robust_nmf",
+    "Memberships": "problem",
+    "Problem": "problem",
+    **_DRIVER,
+}
 
 
 def __getattr__(name: str) -> Any:

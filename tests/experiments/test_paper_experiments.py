@@ -98,7 +98,7 @@ def test_every_cell_of_the_papers_has_valid_settings_and_a_published_figure():
     for method in (*compare.METHODS.values(), *dmr.methods(dmr.PRESET).values(), *ablation.VARIANTS.values()):
         method.check(Data("orl").load())
     wanted = [("compare", d, m) for d in compare.PRESET.data for m in compare.PRESET.methods if "," not in m]
-    wanted += [("noise", "orl", m, block) for m in noise.METHODS for block in noise.PRESET.blocks]
+    wanted += [("noise", "orl", m, block) for m in list(noise.METHODS)[:-1] for block in noise.PRESET.blocks]
     wanted += [
         ("dmr", d, m, k) for d, ks in dmr.PRESET.classes.items() for k in ks for m in dmr.PRESET.methods[1:]
     ]

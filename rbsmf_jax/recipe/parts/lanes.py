@@ -1,0 +1,73 @@
+"""Fits of one matrix from several starts, in one compiled call."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from rbsmf_jax.driver import solve
+from rbsmf_jax.graphs import Graph
+from rbsmf_jax.models import robust_nmf
+from rbsmf_jax.models.misfits import KullbackLeibler, Squared
+from rbsmf_jax.models.robust_nmf import Factors, Params
+from rbsmf_jax.numerics import xla
+from rbsmf_jax.numerics.cells import Cells
+from rbsmf_jax.problem import Problem
+from rbsmf_jax.pytree import record
+from rbsmf_jax.recipe.parts.layout import padded
+from rbsmf_jax.recipe.parts.start import Pair
+from rbsmf_jax.support.errors import InputError
+
+NO_KEY = np.zeros(2, np.uint32)
+"""The model draws nothing when it is given a start."""
+
+
+@record
+class Lane:
+    """The end of one fit, with padded arrays."""
+
+    state: robust_nmf.State
+    objective: jax.Array | None
+    """By which lanes are compared. A lone lane is spared it."""
+    error: jax.Array
+    """scikit-learn's `reconstruction_err_`, over the cells that are not missing."""
+    sample_weights: jax.Array
+
+
+def width(rank: int) -> int:
+    """The components that are computed for this rank; the surplus ones are zero."""
+    return -(-rank // 4) * 4
+
+
+def posed(cells: Any, graph: Graph | None = None) -> Problem:
+    """The model's problem. Its k has no effect, since a start sets the rank."""
+    return Problem(cells, 1, graph)
+
+
+@xla.quickly_compiled
+def _solve(problem: Problem, params: Params, starts: Factors) -> Lane:
+    plain = params.misfit if isinstance(params.misfit, KullbackLeibler) else Squared()
+
+    def lane(start: Factors) -> Lane:
+        result = solve(robust_nmf, NO_KEY, problem, dataclasses.replace(params, start=start))
+        error = jnp.sqrt(2 * jnp.maximum(robust_nmf.misfit_value(result.state, problem, plain), 0))
+        objective = result.objective if len(starts.usage) > 1 else None
+        return Lane(result.state, objective, error, robust_nmf.sample_weights(result.state, problem, params))
+
+    return lax.map(lane, starts, batch_size=None if jax.default_backend() == "cpu" else 16)
+
+
+def run(cells: Cells, graph: Graph | None, params: Params, starts: Sequence[Pair], width: int) -> list[Lane]:
+    """One lane for each start, of any rank up to `width`."""
+    stacked = (
+        np.stack([padded(factor, (size, width)) for factor in factors])
+        for size, factors in zip(cells.shape, zip(*starts, strict=True), strict=True)
+    )
+    lanes = jax.device_get(_solve(posed(cells, graph), params, Factors(*stacked)))
+    if not np.isfinite(lanes.error).all():
+        raise InputError("the fit overflowed: make the penalties smaller, or check that the loss is finite")
+    return [jax.tree.map(lambda leaf, i=i: leaf[i], lanes) for i in range(len(starts))]

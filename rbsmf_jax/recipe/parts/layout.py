@@ -1,0 +1,118 @@
+"""A host matrix as the core's `Cells`: in float32, near 1, and padded with zeros to a shape that recurs."""
+
+import dataclasses
+from typing import Self
+
+import jax
+import numpy as np
+from scipy import sparse
+
+from rbsmf_jax.numerics.cells import Cells, Dense, Sparse, Strips
+from rbsmf_jax.recipe.matrix import Matrix, by_blocks, scattered, stored
+
+BLOCK_CELLS = 2**20
+"""About as many cells as stay in the cache while a block is visited."""
+
+WIDEST_RANGE = 1e12
+"""No cell is more than this many units, so that sums of squares fit in float32."""
+
+
+def rounded_up(size: int) -> int:
+    """At least 64, and at most an eighth more than `size` beyond 256, so that shapes share compiled code."""
+    step = max(32, 2 ** (size.bit_length() - 4))
+    return max(64, -(-size // step) * step)
+
+
+def padded(a: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """`a` in float32, with zeros after it."""
+    return np.pad(a.astype(np.float32), [(0, new - old) for new, old in zip(shape, a.shape, strict=True)])
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """What a fit learns about the data's kind, and then applies to new samples too."""
+
+    unit: float
+    """A typical positive value, by which X is divided."""
+    mostly_zero: bool
+
+    @classmethod
+    def fit(cls, x: Matrix) -> Self:
+        values = stored(x)
+
+        def measure(rows: slice) -> tuple[int, int, float]:
+            cells = values[rows]
+            return (
+                np.count_nonzero(cells > 0),
+                np.count_nonzero(cells != 0),
+                np.fmax.reduce(cells, None, initial=0),
+            )
+
+        positive, non_zero, peaks = np.array(by_blocks(measure, values) if values.size else [(0, 0, 0)]).T
+        if not positive.any():
+            return cls(1.0, mostly_zero=True)
+        some = values[scattered(len(values), int(len(values) * 20_000 / positive.sum()) + 1)]
+        typical = np.median(some[some > 0]) if (some > 0).any() else peaks.max()
+        zeros = x.shape[0] * x.shape[1] - non_zero.sum()
+        return cls(float(max(typical, peaks.max() / WIDEST_RANGE)), bool(zeros > positive.sum()))
+
+    @property
+    def root(self) -> float:
+        """The unit of each factor."""
+        return self.unit**0.5
+
+    def stays_sparse(self, x: Matrix) -> bool:
+        """Sparse input does if the data is mostly zeros. If not, an array of it takes less memory."""
+        return sparse.issparse(x) and self.mostly_zero
+
+    def cells(self, x: Matrix, has_missing: bool) -> Cells:
+        """`x`, which stores no zero if it is sparse, on the device."""
+        if self.stays_sparse(x):
+            return self._sparse(x, has_missing)
+        return self._dense(x.toarray() if sparse.issparse(x) else x, has_missing)
+
+    def _dense(self, x: np.ndarray, has_missing: bool) -> Dense:
+        n, m = x.shape
+        width = rounded_up(m) if m < 256 else -(-m // 16) * 16
+        block = int(np.clip(2 ** int(np.log2(BLOCK_CELLS / width)), 128, 4096))
+        blocks = -(-n // block) if n > 4 * block else 1
+        shape = (blocks * block if blocks > 1 else rounded_up(n), width)
+        values = _aligned_zeros(shape)
+        by_blocks(lambda rows: np.divide(x[rows], self.unit, out=values[rows, :m]), x)
+        return Dense(shape, has_missing, self.mostly_zero, jax.device_put(values), blocks, blocks)
+
+    def _sparse(self, x: sparse.csr_array, has_missing: bool) -> Sparse:
+        x = sparse.csr_array(((x.data / self.unit).astype(np.float32), x.indices, x.indptr), x.shape)
+        shape = (rounded_up(x.shape[0]), rounded_up(x.shape[1]))
+        sides = _strips(x, shape[0], by_column=False), _strips(x.tocsc(), shape[1], by_column=True)
+        return Sparse(shape, has_missing, True, *jax.device_put(sides))
+
+
+def _aligned_zeros(shape: tuple[int, int]) -> np.ndarray:
+    """An array that starts on a 64-byte boundary, which JAX takes over on a CPU without a copy."""
+    size = shape[0] * shape[1]
+    memory = np.zeros(size + 16, np.float32)
+    first = -memory.ctypes.data % 64 // 4
+    return memory[first : first + size].reshape(shape)
+
+
+def _strips(x: sparse.csr_array | sparse.csc_array, lines: int, by_column: bool) -> Strips:
+    lengths = np.diff(x.indptr)
+    width = 32 if x.nnz > 64 * len(lengths) else 8
+    counts = -(-lengths // width)
+    owners = np.repeat(np.arange(len(lengths), dtype=np.int32), counts)
+    strips = rounded_up(len(owners))
+    used = used_slots(x.indptr, (strips, width))
+    values, crossings = np.zeros(used.shape, np.float32), np.zeros(used.shape, np.int32)
+    values[used], crossings[used] = x.data, x.indices
+    owners = np.pad(owners, (0, strips - len(owners)), constant_values=lines - 1)
+    return Strips(values, by_column, crossings, owners, lines)
+
+
+def used_slots(offsets: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Which slots of strips of this shape hold the cells of lines that start at `offsets`, in their order."""
+    strips, width = shape
+    lengths = np.diff(offsets)
+    runs = np.column_stack([lengths, -lengths % width]).ravel()
+    used = np.repeat(np.tile([True, False], len(lengths)), runs)
+    return np.pad(used, (0, strips * width - len(used))).reshape(shape)

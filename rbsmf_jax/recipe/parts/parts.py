@@ -1,0 +1,68 @@
+"""What a fit keeps, and what it does for new samples. It holds no sample's values."""
+
+import dataclasses
+
+import jax
+import numpy as np
+from scipy import sparse
+
+from rbsmf_jax.driver import solve
+from rbsmf_jax.models import robust_nmf
+from rbsmf_jax.models.misfits import Scales
+from rbsmf_jax.models.robust_nmf import Factors, Params
+from rbsmf_jax.numerics import xla
+from rbsmf_jax.numerics.cells import Block, Dense
+from rbsmf_jax.problem import Problem
+from rbsmf_jax.recipe.matrix import Matrix, with_values
+from rbsmf_jax.recipe.parts import lanes
+from rbsmf_jax.recipe.parts.layout import Layout, padded, used_slots
+from rbsmf_jax.recipe.parts.settings import Settings
+
+STEPS, RELAXATION = 60, 1.5
+"""Every new sample gets the same steps, so that its usage does not depend on the others in its batch."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Parts:
+    layout: Layout
+    components: np.ndarray
+    """H, r×m, in the data's own units. The other arrays are for X / `layout.unit`."""
+    typical_usage: np.ndarray
+    """Where a new sample starts, and where one with no observed cell stays."""
+    scales: Scales
+
+    def usage(self, x: Matrix, has_missing: bool, settings: Settings) -> np.ndarray:
+        """W for these rows, in their own units."""
+        shape = (x.shape[0], len(self.typical_usage))
+        problem, params = self._posed(x, has_missing, np.broadcast_to(self.typical_usage, shape), settings)
+        return np.asarray(_usage(problem, params))[: shape[0], : shape[1]].astype(x.dtype) * self.layout.root
+
+    def weights(self, x: Matrix, has_missing: bool, usage: np.ndarray, settings: Settings) -> Matrix:
+        """The weight of each cell. For sparse `x`, of each stored one."""
+        weights = np.asarray(_cell_weights(*self._posed(x, has_missing, usage / self.layout.root, settings)))
+        if self.layout.stays_sparse(x):
+            return with_values(x, weights[used_slots(x.indptr, weights.shape)])
+        weights = weights[: x.shape[0], : x.shape[1]].copy()
+        return sparse.csr_array(weights) if sparse.issparse(x) else weights
+
+    def _posed(
+        self, x: Matrix, has_missing: bool, usage: np.ndarray, settings: Settings
+    ) -> tuple[Problem, Params]:
+        cells, width = self.layout.cells(x, has_missing), lanes.width(usage.shape[1])
+        n, m = cells.shape
+        start = Factors(padded(usage, (n, width)), padded(self.components.T / self.layout.root, (m, width)))
+        scales = jax.tree.map(lambda scale: np.pad(scale, (0, m - len(scale)), mode="edge"), self.scales)
+        held = {"start": start, "scales": scales, "relaxation": RELAXATION, "max_steps": STEPS, "tol": 0.0}
+        return lanes.posed(cells), settings.params(x.shape, self.layout.unit, **held)
+
+
+@xla.quickly_compiled
+def _usage(problem: Problem, params: Params) -> jax.Array:
+    return solve(robust_nmf, lanes.NO_KEY, problem, params).state.factors.usage
+
+
+@xla.quickly_compiled
+def _cell_weights(problem: Problem, params: Params) -> jax.Array:
+    side = Block(problem.x.values, by_column=False) if isinstance(problem.x, Dense) else problem.x.by_row
+    state = dataclasses.replace(robust_nmf.init(lanes.NO_KEY, problem, params), scales=params.scales)
+    return robust_nmf.cell_weights(state, problem, params, side)
