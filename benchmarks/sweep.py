@@ -1,6 +1,6 @@
 """The paper's ORL sweep in one compiled call, against the NumPy transcription with one process per core.
 
-python -m benchmarks.sweep [--numpy-seeds 2]
+python -m benchmarks.sweep [--numpy-seeds 2] [--batch 1]
 
 Both sides get the same data and graph, and fit every lane from the same partition. As in the sweep command,
 there is one embedding, and one k-means per seed. JAX pays for those and NumPy does not. NumPy's time is the
@@ -56,7 +56,8 @@ def main() -> None:
         default=SEEDS,
         help="how many of each cell's seeds NumPy runs; its time is scaled to all of them",
     )
-    numpy_seeds = parser.parse_args().numpy_seeds
+    parser.add_argument("--batch", type=int, help="lanes side by side on a core, if not the default")
+    options = parser.parse_args()
     settings.prepare_for_studies()
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_enable_compilation_cache", False)
@@ -73,19 +74,19 @@ def main() -> None:
     begin = time.perf_counter()
     starts = np.zeros((len(keys), len(x)), np.int32)
     with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(precompile, rbsmf, keys, problem, params, starts=starts)
+        pending = pool.submit(precompile, rbsmf, keys, problem, params, starts=starts, batch=options.batch)
         partitions = np.asarray(restarts(problem, np.arange(SEEDS)))
     pending.result()
     compiling = time.perf_counter() - begin
     starts = np.tile(partitions, (len(keys) // SEEDS, 1))
-    result = jax.block_until_ready(sweep(rbsmf, keys, problem, params, starts=starts))
+    result = jax.block_until_ready(sweep(rbsmf, keys, problem, params, starts=starts, batch=options.batch))
     total = time.perf_counter() - begin
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     converged = int((result.status == Status.CONVERGED).sum())
     print(f"ORL, {len(keys)} lanes on {cores} cores: {converged} converged, peak memory {peak / 1e9:.2f} GB")
     print(f"JAX:   {total:.2f} s with compilation, {total - compiling:.2f} s without", flush=True)
 
-    sample = np.flatnonzero(np.arange(len(keys)) % SEEDS < numpy_seeds)
+    sample = np.flatnonzero(np.arange(len(keys)) % SEEDS < options.numpy_seeds)
     seconds, steps = run_numpy(
         problem, starts[sample], jax.tree.map(lambda leaf: leaf[sample], params), cores
     )

@@ -21,6 +21,7 @@ Cell = Mapping[str, float]
 """A value for each axis of a grid."""
 
 CPU_BATCH = 2
+"""Few, since a lane's arrays should stay in the cache. One at a time, with no `vmap`, is quicker still."""
 GPU_BATCH = 36
 
 

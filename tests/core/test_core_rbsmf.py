@@ -314,6 +314,19 @@ keys, lanes = jax.random.split(jax.random.key(0), 7), rbsmf.Params(alpha=np.aran
 for batch in (1, 2):
     results = sweep(Echo, keys, Problem(np.ones((1, 1)), 1), lanes, batch=batch)
     assert results.objective.tolist() == [*range(7)]
+
+from rbsmf_jax.sweep import _fit_dealt, _spread
+
+class Factorising(Echo):
+    step = lambda state, *_: jax.numpy.linalg.cholesky(state * np.eye(5)).sum()
+
+def lowered(model):
+    return _fit_dealt.lower(model, *_spread(7, None), False, Problem(np.ones((1, 1)), 1), (keys, lanes, None))
+
+compiled = lowered(Echo).compile().as_text()
+assert not any(word in compiled for word in ("all-gather", "all-reduce", "collective")), "a device would wait"
+assert "2x501xf32" in lowered(Echo).as_text(), "by default, two lanes' residuals lie side by side"
+assert "2x5x5xf32" not in lowered(Factorising).as_text(), "batched LAPACK calls can deadlock"
 """
 
 
