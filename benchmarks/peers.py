@@ -1,26 +1,70 @@
-"""The tools that people use today, each as a function from scaled data and k to labels."""
+"""The tools that people use today, each as a function from prepared data and k to labels."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
-from sklearn import cluster, decomposition, impute, metrics, preprocessing
+from sklearn import cluster, decomposition, impute, mixture, neighbors, preprocessing
+from sklearn.feature_extraction.text import TfidfTransformer
 
 
-def scaled(x: Any) -> Any:
-    """Sensible scaling: rows of unit length for sparse text, else columns in [0, 1] with means for gaps."""
-    if sparse.issparse(x):
-        return preprocessing.normalize(sparse.csr_matrix(x))
-    return preprocessing.minmax_scale(impute.SimpleImputer().fit_transform(x))
+def _dense(x: Any) -> np.ndarray:
+    return x.toarray() if sparse.issparse(x) else np.asarray(x)
 
 
-def dense(x: Any) -> np.ndarray:
-    return x.toarray() if sparse.issparse(x) else x
+def _principal(x: np.ndarray, count: int = 50) -> np.ndarray:
+    return decomposition.PCA(min(count, *x.shape), random_state=0).fit_transform(x)
+
+
+def _table(x: Any) -> np.ndarray:
+    """z-scores and one-hot columns, with means for gaps."""
+    frame = pd.DataFrame(x)
+    numbers, texts = frame.select_dtypes("number"), frame.select_dtypes(exclude="number")
+    parts = [pd.get_dummies(texts).to_numpy(float)] if texts.size else []
+    if numbers.size:
+        parts.append(preprocessing.scale(impute.SimpleImputer().fit_transform(numbers.to_numpy())))
+    return np.hstack(parts)
+
+
+def _words(x: Any, count: int = 100) -> np.ndarray:
+    """tf-idf, an SVD and unit rows."""
+    svd = decomposition.TruncatedSVD(count, random_state=0)
+    return preprocessing.normalize(svd.fit_transform(TfidfTransformer().fit_transform(x)))
+
+
+def _cells(x: Any) -> np.ndarray:
+    """Logs of counts per 10,000 unless they are logs already, the 2,000 most variable genes, and PCA."""
+    x = _dense(x)
+    if x.max() > 30:
+        x = np.log1p(1e4 * preprocessing.normalize(x, "l1"))
+    return _principal(x[:, np.argsort(-x.var(axis=0))[:2000]])
+
+
+def _genes(x: np.ndarray) -> np.ndarray:
+    """Logs of intensities, z-scores and PCA."""
+    return _principal(preprocessing.scale(np.log1p(x) if x.min() > 0 else x))
+
+
+PREPARATIONS: dict[str, Callable[[Any], np.ndarray]] = {
+    "tables": _table,
+    "shapes": _dense,
+    "signals": _principal,
+    "cells": _cells,
+    "words": _words,
+    "embeddings": lambda x: _principal(preprocessing.normalize(x), 100),
+    "genes": _genes,
+}
+"""Each family's usual one."""
 
 
 def kmeans(x: Any, k: int, starts: int = 10) -> np.ndarray:
     return cluster.KMeans(k, n_init=starts, random_state=0).fit_predict(x)
+
+
+def ward(x: np.ndarray, k: int) -> np.ndarray:
+    return cluster.AgglomerativeClustering(k).fit_predict(x)
 
 
 def spectral(x: Any, k: int) -> np.ndarray:
@@ -30,48 +74,54 @@ def spectral(x: Any, k: int) -> np.ndarray:
     return model.fit_predict(x)
 
 
-def ward(x: Any, k: int) -> np.ndarray:
-    return cluster.AgglomerativeClustering(k).fit_predict(dense(x))
+def gaussian_mixture(x: np.ndarray, k: int) -> np.ndarray:
+    """The kind of covariance with the best BIC."""
+    kinds = ("full", "tied", "diag", "spherical")
+    fits = (mixture.GaussianMixture(k, covariance_type=kind, random_state=0).fit(x) for kind in kinds)
+    return min(fits, key=lambda fit: fit.bic(x)).predict(x)
 
 
-def nmf(x: Any, k: int) -> np.ndarray:
-    factor = decomposition.NMF(k, random_state=0).fit_transform(x)
-    return kmeans(preprocessing.normalize(factor), k)
+def genie(x: np.ndarray, k: int) -> np.ndarray:
+    from genieclust import Genie
+
+    return Genie(k).fit_predict(x)
 
 
 def umap_kmeans(x: Any, k: int) -> np.ndarray:
     """Unseeded, since a seed would confine UMAP to one core."""
     from umap import UMAP
 
-    return kmeans(UMAP(n_components=10).fit_transform(x), k)
+    return kmeans(UMAP(n_components=10, min_dist=0, compatibility_layout=False).fit_transform(x), k)
 
 
 def svd_umap_kmeans(x: Any, k: int) -> np.ndarray:
-    """The usual pipeline for large counts: tf-idf, 100 components, unit rows."""
-    from sklearn.feature_extraction.text import TfidfTransformer
-
-    reduced = decomposition.TruncatedSVD(100, random_state=0).fit_transform(
-        TfidfTransformer().fit_transform(x)
-    )
-    return umap_kmeans(preprocessing.normalize(reduced), k)
+    """The usual pipeline for large counts."""
+    return umap_kmeans(_words(x), k)
 
 
-def silhouette_kmeans(x: Any) -> np.ndarray:
-    """k-means with the k, up to 50, that has the best silhouette."""
-    distances = metrics.pairwise_distances(x)
-    counts = [k for k in (*range(2, 21), *range(22, 51, 2)) if k <= x.shape[0] // 3]
-    fits = (kmeans(x, k, starts=1) for k in counts)
-    return max(fits, key=lambda labels: metrics.silhouette_score(distances, labels, metric="precomputed"))
+def leiden(x: np.ndarray, k: int) -> np.ndarray:
+    """On 15 neighbours, with the resolution bisected until it gives k communities, or as near as it came."""
+    import igraph
+
+    graph = igraph.Graph(
+        len(x), np.transpose(neighbors.kneighbors_graph(x, 15).nonzero()).tolist()
+    ).simplify()
+    low, high, found = 1e-4, 50.0, []
+    for _ in range(16):
+        resolution = np.sqrt(low * high)
+        found.append(graph.community_leiden("modularity", resolution=resolution))
+        if len(found[-1]) == k:
+            break
+        low, high = (resolution, high) if len(found[-1]) < k else (low, resolution)
+    return np.array(min(found, key=lambda communities: abs(len(communities) - k)).membership)
 
 
-def hdbscan(x: Any) -> np.ndarray:
-    return cluster.HDBSCAN(algorithm="brute", copy=True).fit_predict(dense(x))
-
-
-GIVEN_K: dict[str, Callable[[Any, int], np.ndarray]] = {
+GIVEN_K: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
     "k-means": kmeans,
-    "spectral": spectral,
     "Ward": ward,
-    "NMF": nmf,
+    "spectral": spectral,
+    "mixture": gaussian_mixture,
+    "Genie": genie,
     "UMAP": umap_kmeans,
+    "Leiden": leiden,
 }

@@ -1,164 +1,190 @@
-"""The estimator's default beside today's tools, on raw data. True labels only score.
+"""The estimator's defaults beside seven peers, on a folder of labelled sets. True labels only score.
 
-    python -m benchmarks.quality [--parts accuracy,robustness,k,known] [--more FOLDER] [--only-more]
+    python -m benchmarks.quality FOLDER [--parts given,chosen,damaged,known]
 
-The sets are the papers' and each .npz in FOLDER, with `y` and either `x` or the parts of a CSR matrix.
-Needs the `bench` extra.
+Ours gets raw values, and a judge that was fitted without the set's fold. The peers get their family's usual
+preparation. Results are kept in --cache until the code changes. Needs the `bench` extra.
 """
 
 import argparse
-import os
-import timeit
-import warnings
-from collections.abc import Callable, Iterator
+import dataclasses
+import functools
+import tempfile
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import linear_sum_assignment
-from sklearn.metrics import adjusted_rand_score, confusion_matrix, roc_auc_score
+import pandas as pd
+from scipy import sparse, stats
+from sklearn.metrics import roc_auc_score
 from sklearn.semi_supervised import LabelSpreading
 
-from benchmarks import peers, table
-from rbsmf_jax import RBSMF, datasets
+from benchmarks import fit_judge, labelled, peers, runner, table
+from benchmarks.labelled import Labelled
+from rbsmf_jax import RBSMF
+from rbsmf_jax.recipe import judge
 
-PAPER = ("orl", "yale", "usps", "umist", "seeds", "ecoli", "vote")
-SEEDS = 5
 Row = dict[str, Any]
+FAR_BEHIND = 0.10
 
 
-def load_sets(more: Path, only_more: bool) -> dict[str, tuple[Any, np.ndarray]]:
-    sets = {}
-    for name in () if only_more else (*PAPER, "orl32", "coil20"):
-        try:
-            data = datasets.load(name)
-            sets[name] = data.x, data.y
-        except datasets.MissingData:
-            print(f"{name} is left out: its file is missing")
-    for path in sorted(more.glob("*.npz")):
-        with np.load(path) as file:
-            y = np.unique(file["y"], return_inverse=True)[1].ravel()
-            if "x" in file:
-                sets[path.stem] = file["x"].reshape(len(y), -1).astype(float), y
-            else:
-                sets[path.stem] = (
-                    sparse.csr_array((file["data"], file["indices"], file["indptr"]), file["shape"]),
-                    y,
-                )
-    return sets
+def _fit(x: Any, k: Any, **given: Any) -> RBSMF:
+    return RBSMF(k, random_state=0).fit(x, **given)
 
 
-def right(y: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Which samples are right under the best matching; its mean is ACC."""
-    both = np.arange(max(y.max(), labels.max()) + 1)
-    return linear_sum_assignment(-confusion_matrix(y, labels, labels=both))[1][y] == labels
-
-
-def ours(x: Any, k: Any, **fit: Any) -> RBSMF:
-    return RBSMF(k, random_state=0).fit(x, **fit)
-
-
-def seconds(work: Callable[..., Any], *arguments: Any) -> float:
-    """The better of two timings of a call that has run before, so that nothing compiles."""
-    return min(timeit.repeat(lambda: work(*arguments), number=1, repeat=2))
-
-
-def accuracy(x: Any, y: np.ndarray, k: int) -> Row:
-    """ACC with k given, ours over five seeds; how much more accurate the confident half is; seconds."""
-    model, plain = ours(x, k), peers.scaled(x)
-    hits = right(y, model.labels_)
-    seeds = [model, *(RBSMF(k, random_state=seed).fit(x) for seed in range(1, SEEDS))]
-    row = {
-        "RBSMF": np.mean([right(y, fit.labels_) for fit in seeds]),
-        "seed 0": hits.mean(),
-        "its start": np.mean([right(y, fit.start_labels_) for fit in seeds]),
-    }
-    row |= {name: right(y, peer(plain, k)).mean() for name, peer in peers.GIVEN_K.items()}
-    ties = np.random.default_rng(0).random(len(y))
-    doubtful, confident = np.array_split(hits[np.lexsort((ties, model.confidence_))], 2)
-    row["confident half"] = confident.mean() - doubtful.mean()
-    row["RBSMF s"] = seconds(ours, x, k)
-    return row | {f"{name} s": seconds(peers.GIVEN_K[name], plain, k) for name in ("spectral", "UMAP")}
-
-
-def robustness(x: Any, y: np.ndarray, k: int) -> Row:
-    """ACC on the clean rows when 10% are noise of ten times the range, and with 20% of the cells missing."""
-    rng, x = np.random.default_rng(0), peers.dense(x)
-    noise, noisy = rng.permutation(len(y)) < 0.1 * len(y), x.copy()
-    low, high = np.nanmin(x, axis=0), np.nanmax(x, axis=0)
-    noisy[noise] = (low + high) / 2 + 10 * (high - low) * (rng.random((noise.sum(), x.shape[1])) - 0.5)
-    clean, spoilt = ours(x, k).labels_, ours(noisy, k)
-    gapped = ours(np.where(rng.random(x.shape) < 0.2, np.nan, x), k).labels_
+def run_peers(data: Labelled) -> Row:
+    x = peers.PREPARATIONS[data.family](data.x)
+    found = {name: peer(x, data.k) for name, peer in peers.GIVEN_K.items()}
     return {
-        "clean rows": right(y[~noise], clean[~noise]).mean(),
-        "with noise rows": right(y[~noise], spoilt.labels_[~noise]).mean(),
-        "outlier AUC": roc_auc_score(noise, spoilt.outlier_scores_),
-        "complete": right(y, clean).mean(),
-        "with missing cells": right(y, gapped).mean(),
+        name: {"ACC": data.hits(labels).mean(), "ARI": data.ari(labels)} for name, labels in found.items()
     }
 
 
-def choosing(x: Any, y: np.ndarray, k: int) -> Row:
-    """ARI when k is not given, and the time that choosing adds, in fits."""
-    model, plain = ours(x, "auto"), peers.scaled(x)
-    ours(x, k)
+def given(data: Labelled) -> Row:
+    """With k given."""
+    model = _fit(data.x, data.k)
+    hits, confidence = data.hits(model.labels_), model.confidence_[data.y >= 0]
+    ties = np.random.default_rng(0).random(len(hits))
+    doubtful, confident = np.array_split(hits[np.lexsort((ties, confidence))], 2)
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(Path(folder) / "model.npz")
+        predicted = RBSMF.load(Path(folder) / "model.npz").predict(data.x)
     return {
-        "true k": k,
-        "chosen k": model.n_clusters_,
-        "RBSMF": adjusted_rand_score(y, model.labels_),
-        "silhouette k-means": adjusted_rand_score(y, peers.silhouette_kmeans(plain)),
-        "HDBSCAN": adjusted_rand_score(y, peers.hdbscan(plain)),
-        "cost in fits": (seconds(ours, x, "auto") - seconds(ours, x, model.n_clusters_))
-        / seconds(ours, x, k),
+        "ACC": hits.mean(),
+        "ARI": data.ari(model.labels_),
+        "start": data.hits(model.start_labels_).mean(),
+        "moved": np.mean(model.labels_ != model.start_labels_),
+        "with alternatives": max(
+            data.hits(labels).mean() for labels in (model.labels_, *model.alternatives_)
+        ),
+        "confident half": confident.mean() - doubtful.mean(),
+        "predicted alike": np.mean(predicted == model.labels_),
+        "converged": float(model.converged_),
     }
 
 
-def known(x: Any, y: np.ndarray, k: int) -> Row:
+def chosen(data: Labelled) -> Row:
+    """With nothing given."""
+    model = _fit(data.x, "auto")
+    return {
+        "ARI": data.ari(model.labels_),
+        "true k": float(model.n_clusters_ == data.k),
+        "no structure": float(not model.structured_),
+    }
+
+
+def damaged(data: Labelled) -> Row:
+    """With 20% of the cells missing; and with 10% of the rows replaced by noise of ten times the range."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(data.x.toarray() if sparse.issparse(data.x) else data.x)
+    row = {"missing cells": data.hits(_fit(frame.mask(rng.random(frame.shape) < 0.2), data.k).labels_).mean()}
+    numbers, noise = frame.select_dtypes("number"), rng.permutation(len(frame)) < 0.1 * len(frame)
+    if numbers.size:
+        low, high = numbers.min().to_numpy(), numbers.max().to_numpy()
+        frame.loc[noise, numbers.columns] = (low + high) / 2 + (high - low) * rng.uniform(
+            -5, 5, (noise.sum(), len(low))
+        )
+        model, clean = _fit(frame, data.k), dataclasses.replace(data, y=np.where(noise, -1, data.y))
+        row |= {
+            "noise rows": clean.hits(model.labels_).mean(),
+            "outlier AUC": roc_auc_score(noise, model.outlier_scores_),
+        }
+    return row
+
+
+def known(data: Labelled) -> Row:
     """Accuracy on the rest when a random 10% of the labels are known."""
-    given = np.random.default_rng(0).permutation(len(y)) < 0.1 * len(y)
-    partial = np.where(given, y, -1)
-    labels = ours(x, k, partial_labels=partial).labels_
-    spread = LabelSpreading(kernel="knn").fit(peers.dense(peers.scaled(x)), partial).transduction_
+    y = np.where(data.y >= 0, np.searchsorted(np.unique(data.y[data.y >= 0]), data.y), -1)
+    partial = np.where(np.random.default_rng(0).permutation(len(y)) < 0.1 * len(y), y, -1)
+    labels, rest = _fit(data.x, data.k, partial_labels=partial).labels_, (partial < 0) & (y >= 0)
+    spread = LabelSpreading(kernel="knn").fit(peers.PREPARATIONS[data.family](data.x), partial).transduction_
     return {
-        "RBSMF": np.mean((labels == y)[~given]),
-        "LabelSpreading": np.mean((spread == y)[~given]),
-        "known kept": np.mean((labels == y)[given]),
+        "RBSMF": np.mean((labels == y)[rest]),
+        "LabelSpreading": np.mean((spread == y)[rest]),
+        "known kept": np.mean((labels == y)[partial >= 0]),
     }
 
 
-PARTS = {"accuracy": accuracy, "robustness": robustness, "k": choosing, "known": known}
+PARTS = {"given": given, "chosen": chosen, "damaged": damaged, "known": known}
 
 
-def rows(part: Callable[..., Row], sets: dict[str, tuple[Any, np.ndarray]]) -> Iterator[Row]:
-    results = {}
-    for name, (x, y) in sets.items():
-        results[name] = part(x, y, int(y.max()) + 1)
-        yield {"set": name, "n": len(y), **results[name]}
-    for title, names in (
-        ("mean", list(sets)),
-        ("mean, paper's sets", [name for name in PAPER if name in sets]),
-    ):
-        if names:
-            means = {
-                column: np.mean([results[name][column] for name in names]) for column in results[names[0]]
+def _held_out(part: Callable[[Labelled], Row], judges: Mapping[int, Any], data: Labelled) -> Row:
+    with mock.patch.object(judge, "load", lambda: judges[labelled.fold(data.name)]):
+        return part(data)
+
+
+def _by_family(title: str, scores: pd.DataFrame, families: pd.Series) -> None:
+    groups = {**dict(list(scores.groupby(families))), "**all**": scores}
+    table.show(title, ({"family": name, "sets": len(own), **own.mean()} for name, own in groups.items()))
+
+
+def _against_peers(ours: pd.DataFrame, theirs: Mapping[str, Row], families: pd.Series) -> None:
+    for score in "ARI", "ACC":
+        rivals = pd.DataFrame(
+            {name: {peer: row[peer][score] for peer in row} for name, row in theirs.items()}
+        ).T
+        rivals["best per set"] = rivals.max(axis=1)
+        _by_family(
+            f"{score} with k given", pd.concat([ours[score].rename("RBSMF"), rivals], axis=1), families
+        )
+    leads = rivals.rsub(ours.ACC, axis=0)
+    table.show(
+        "ACC set by set; a tie is within 0.01, and p is from Wilcoxon's signed-rank test",
+        (
+            {
+                "against": peer,
+                "wins": (lead > 0.01).sum(),
+                "losses": (lead < -0.01).sum(),
+                "p": f"{stats.wilcoxon(lead).pvalue:.1g}",
             }
-            yield {"set": f"**{title}** ({len(names)})", "n": "", **means}
+            for peer, lead in leads.items()
+        ),
+    )
+    behind = leads.index[leads["best per set"] < -FAR_BEHIND]
+    table.show(
+        f"The {len(behind)} sets that are over {FAR_BEHIND:.2f} behind the best peer",
+        (
+            {
+                "set": name,
+                "RBSMF": ours.ACC[name],
+                "best peer": rivals.loc[name].idxmax(),
+                "its ACC": rivals.loc[name].max(),
+            }
+            for name in behind
+        ),
+    )
+    imperfect = ours["confident half"][ours.ACC < 0.95]
+    print(
+        f"\nThe confident half is the more accurate on {(imperfect > 0).sum()} of {len(imperfect)} sets with ACC < 0.95."
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--parts", default=",".join(PARTS))
-    beside = Path(os.environ.get("RBSMF_DATA_DIR", "data/upstream")).parent / "dev"
-    parser.add_argument("--more", type=Path, default=beside, help="default: dev, beside RBSMF_DATA_DIR")
-    parser.add_argument("--only-more", action="store_true", help="leave out the papers' sets")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--parts", default="given,chosen")
+    parser.add_argument("--cache", type=Path, default=Path("runs/quality"))
     options = parser.parse_args()
     if unknown := set(options.parts.split(",")) - set(PARTS):
         parser.error(f"no part named {unknown.pop()!r}; choose from {', '.join(PARTS)}")
-    warnings.simplefilter("ignore")  # the peers warn of disconnected graphs and unfinished solvers
-    sets = load_sets(options.more, options.only_more)
+    sets = labelled.load(options.folder)
+    families = pd.Series({data.name: data.family for data in sets})
+    tried = fit_judge.trials(sets, options.cache)
+    judges = {fold: fit_judge.fit(tried, without=fold) for fold in range(labelled.FOLDS)}
+    version = runner.digest(
+        ("rbsmf_jax/recipe/*.py", "rbsmf_jax/models/*.py", "benchmarks/quality.py"), judges
+    )
     for name in options.parts.split(","):
-        table.show(str(PARTS[name].__doc__).rstrip("."), rows(PARTS[name], sets))
+        work = functools.partial(_held_out, PARTS[name], judges)
+        ours = pd.DataFrame(runner.each(work, sets, options.cache / f"{name}-{version}")).T
+        _by_family(str(PARTS[name].__doc__).rstrip("."), ours, families)
+        if name == "given":
+            theirs = runner.each(
+                run_peers, sets, options.cache / f"peers-{runner.digest(['benchmarks/peers.py'])}"
+            )
+            _against_peers(ours, theirs, families)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ rbsmf cluster examples/wine.csv --labels cultivar --report report.html
 """
 
 import sys
+import warnings
 from argparse import Namespace
 
 from rbsmf_jax.cli.options import Parser, path, whole
@@ -43,6 +44,7 @@ def run(options: Namespace) -> None:
 
     from rbsmf_jax.cli import summary
     from rbsmf_jax.estimators.rbsmf import RBSMF
+    from rbsmf_jax.report import verdict
     from rbsmf_jax.support import settings
 
     settings.keep_compiled_code()
@@ -53,7 +55,9 @@ def run(options: Namespace) -> None:
         n_resamples=RESAMPLES * options.stability,
         random_state=options.seed,
         verbose=lengthy,
-    ).fit(samples.x, partial_labels=known)
+    )
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the cautions below say the same
+        model.fit(samples.x, partial_labels=known)
 
     measures = {"confidence": model.confidence_, "outlier_score": model.outlier_scores_}
     if model.sample_stability_ is not None:
@@ -66,15 +70,16 @@ def run(options: Namespace) -> None:
     if options.labels is not None:
         scores.append(summary.scores(options.labels, samples.columns[options.labels], model.labels_, known))
     if model.choice_:
-        print(f"\n{summary.evidence(model.choice_)}")
+        print(f"\n{summary.evidence(model)}")
     sizes = summary.sizes(model.cluster_names_, model.labels_, model.confidence_, model.cluster_stability_)
     print(f"\n{sizes}\n")
+    print(*verdict.cautions(model), *verdict.explanation(model, samples), sep="\n")
     print(*scores, *(f"Wrote {target}" for target in (out, options.save) if target), sep="\n", flush=True)
     if options.report:
         if lengthy:
             print("drawing the report", file=sys.stderr, flush=True)
         try:
-            from rbsmf_jax.report import write_report
+            from rbsmf_jax.report.page import write_report
 
             write_report(options.report, model, samples, options.file.resolve().name, scores)
         except Exception as error:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
-import json
-import zipfile
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,14 +15,10 @@ from rbsmf_jax.io import write
 from rbsmf_jax.io.plumbing import extra
 from rbsmf_jax.io.read import Samples, read
 from rbsmf_jax.io.single_cell import is_10x
-from rbsmf_jax.support.atomic import atomic
 from rbsmf_jax.support.errors import InputError
 
 if TYPE_CHECKING:
     from rbsmf_jax.estimators.rbsmf import RBSMF
-
-_LAYOUT = "layout.json"
-"""An entry added to a saved model, for what its matrix did not carry: column names and the image size."""
 
 
 def checked_output(options: Namespace) -> Path:
@@ -97,13 +92,11 @@ def write_results(
 
 
 def save_model(path: Path, model: RBSMF, samples: Samples) -> None:
-    """`model.save`, with the layout of the file that it was fitted on."""
-    with atomic(path) as scratch:
-        model.save(scratch)
-        with zipfile.ZipFile(scratch, "a") as archive:
-            archive.writestr(
-                _LAYOUT, json.dumps({"names": samples.feature_names, "shape": samples.image_shape})
-            )
+    """`model.save`, with what the file knew of its features and the matrix did not."""
+    model.source_ = dataclasses.replace(
+        model.source_, file_names=samples.feature_names, image_shape=samples.image_shape
+    )
+    model.save(path)
 
 
 def load_model(path: Path) -> tuple[RBSMF, list[str], Any]:
@@ -113,6 +106,4 @@ def load_model(path: Path) -> tuple[RBSMF, list[str], Any]:
     if not path.is_file():
         raise FileNotFoundError(f"There is no model {path}. Make one with rbsmf cluster FILE --save {path}.")
     model = RBSMF.load(path)
-    with zipfile.ZipFile(path) as archive:
-        layout = json.loads(archive.read(_LAYOUT)) if _LAYOUT in archive.namelist() else {}
-    return model, list(layout.get("names") or getattr(model, "feature_names_in_", ())), layout.get("shape")
+    return model, model.source_.file_names or model.source_.names or [], model.source_.image_shape

@@ -3,17 +3,17 @@
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
+from rbsmf_jax.estimators.rbsmf import RBSMF, are_known
 from rbsmf_jax.io.samples import counted
-from rbsmf_jax.recipe.choose import Choice
-from rbsmf_jax.recipe.known import Known
 from rbsmf_jax.study.scores import score_partitions
 
 _MOST_ROWS = 50
 
 
-def evidence(choice: Choice) -> str:
+def evidence(model: RBSMF) -> str:
     """A bar for each k that was weighed, in three columns, and the verdict."""
-    if not len(choice.candidates):
+    choice = model.choice_
+    if not choice or not len(choice.candidates):
         return "There are too few samples to choose the number of clusters. Give --k."
     lengths = np.rint(12 * choice.evidence.clip(0) / max(choice.evidence.max(), 1e-9)).astype(int)
     cells = [
@@ -22,9 +22,8 @@ def evidence(choice: Choice) -> str:
     ]
     height = max(-(-len(cells) // 3), 10)
     rows = ["".join(cells[row::height]).rstrip() for row in range(min(height, len(cells)))]
-    noise = "Found no cluster structure. Give --k to divide the samples anyway."
-    verdict = f"Chose k = {choice.k}." if choice.structured else noise
-    return "\n".join(["Evidence for each k (higher is better):", *rows, verdict])
+    chosen = [f"Chose k = {choice.k}."] if choice.structured else []
+    return "\n".join(["Evidence for each k (higher is better):", *rows, *chosen])
 
 
 def sizes(
@@ -44,11 +43,7 @@ def sizes(
 
 def scores(column: str, truth: np.ndarray, labels: np.ndarray, known: np.ndarray | None = None) -> str:
     """Agreement with the true classes, over the samples that have one which the fit was not told."""
-    rows = (
-        truth.astype(bool)
-        if known is None
-        else truth.astype(bool) & (Known.read(known, len(known)).codes < 0)
-    )
+    rows = truth.astype(bool) if known is None else truth.astype(bool) & ~are_known(known)
     if not rows.any():
         return f"No sample is left to score against {column!r}: each of its labels was given as known."
     classes, clusters = np.unique(truth[rows], return_inverse=True)[1], labels[rows]

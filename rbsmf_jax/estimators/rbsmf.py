@@ -1,35 +1,37 @@
 """The scikit-learn estimator."""
 
+import dataclasses
 import numbers
 import os
 import sys
 import time
-from typing import Any, ClassVar, Literal, Self
+import warnings
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
-from rbsmf_jax.estimators import records
-from rbsmf_jax.recipe import affinity, fitting, matrix
-from rbsmf_jax.recipe.assigner import Assigner
-from rbsmf_jax.recipe.choose import Choice, choose
+from rbsmf_jax.estimators import rbsmf_file
+from rbsmf_jax.estimators.rbsmf_file import Saved, Source
+from rbsmf_jax.recipe import affinity, fit, paper
 from rbsmf_jax.recipe.encode import Encoder
-from rbsmf_jax.recipe.impute import Imputer
-from rbsmf_jax.recipe.known import Known
-from rbsmf_jax.recipe.samples import Prepared
-from rbsmf_jax.recipe.scale import Scaler
-from rbsmf_jax.recipe.view import View
-from rbsmf_jax.support import memory
+from rbsmf_jax.recipe.grouping import Coordinates, Grouping, Standing
+from rbsmf_jax.recipe.matrix import Matrix
+from rbsmf_jax.recipe.partial_labels import PartialLabels
+from rbsmf_jax.recipe.task import Task
+from rbsmf_jax.support import threads
 from rbsmf_jax.support.errors import InputError
 
-# A fit alternates between small NumPy products and XLA's or OpenMP's threads. OpenBLAS's own threads would
-# spin against those, which costs far more than they gain.
-_quiet_blas = ThreadpoolController().select(threading_layer="pthreads").wrap(limits=1)
+if TYPE_CHECKING:
+    import pandas as pd
+
+_THREADS = ThreadpoolController()
 
 
 class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -40,8 +42,10 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
 
     Args:
         n_clusters: k, or "auto" to choose it.
-        n_neighbors: the neighbours of a sample in the graph; by default from 8 to 24, by cluster size.
-        scale: whether to scale each column and whiten. If off, the columns keep their proportions.
+        recipe: "auto" lets a judge choose among candidates. "paper" is the published method alone.
+        alpha, beta: the paper's weights, for `recipe="paper"`; 10 each by default.
+        n_neighbors: the neighbours of a sample in a near graph; by default from 8 to 24, by cluster size.
+        scale: whether candidates may rescale the columns. If off, the columns keep their proportions.
         n_resamples: how many refits on 80% of the samples measure stability; 0 for none.
         random_state: the seed.
         verbose: whether to report each stage on standard error.
@@ -54,6 +58,9 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_clusters": [Interval(numbers.Integral, 1, None, closed="left"), StrOptions({"auto"})],
+        "recipe": [StrOptions({"auto", "paper"})],
+        "alpha": [Interval(numbers.Real, 0, None, closed="left"), None],
+        "beta": [Interval(numbers.Real, 0, None, closed="neither"), None],
         "n_neighbors": [Interval(numbers.Integral, 1, None, closed="left"), None],
         "scale": ["boolean"],
         "n_resamples": [Interval(numbers.Integral, 0, None, closed="left")],
@@ -65,6 +72,9 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         self,
         n_clusters: int | Literal["auto"] = "auto",
         *,
+        recipe: Literal["auto", "paper"] = "auto",
+        alpha: float | None = None,
+        beta: float | None = None,
         n_neighbors: int | None = None,
         scale: bool = True,
         n_resamples: int = 0,
@@ -72,6 +82,9 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         verbose: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
+        self.recipe = recipe
+        self.alpha = alpha
+        self.beta = beta
         self.n_neighbors = n_neighbors
         self.scale = scale
         self.n_resamples = n_resamples
@@ -87,7 +100,7 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    @_quiet_blas
+    @threads.managed(_THREADS, uses_jax=True)
     def fit(self, X: Any, y: Any = None, *, partial_labels: Any = None, graph: Any = None) -> Self:
         """Clusters the rows of `X`. `y` is ignored.
 
@@ -103,124 +116,148 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             if self.verbose:
                 print(f"{time.perf_counter() - began:6.1f} s  {stage}", file=sys.stderr, flush=True)
 
-        progress("scaling")
+        weights = {name: value for name in ("alpha", "beta") if (value := getattr(self, name)) is not None}
+        if weights and self.recipe != "paper":
+            raise InputError('alpha and beta belong to recipe="paper"; the default recipe sets its own')
         encoder = Encoder.fit(X)
         x, missing = encoder(X)
         validate_data(self, X if hasattr(X, "shape") else np.asarray(X), skip_check_array=True)
-        known = Known.read(partial_labels, x.shape[0], X.index if hasattr(X, "iloc") else None)
-        graph = None if graph is None else affinity.checked(graph, x.shape[0])
-        least = max(len(known.names), 1) if self.n_clusters == "auto" else int(self.n_clusters)
-        self._check_size(x, least)
-        samples = Prepared.prepare(
-            x, missing > 0, self.scale, max(least, 2), known.codes >= 0, graph is not None
+        task = Task(
+            x,
+            encoder.levels,
+            missing,
+            PartialLabels.read(partial_labels, x.shape[0], X.index if hasattr(X, "iloc") else None),
+            k=None if self.n_clusters == "auto" else int(self.n_clusters),
+            graph=None if graph is None else affinity.checked(graph, x.shape[0]),
+            each_column=self.scale,
+            neighbours=self.n_neighbors,
+            resamples=self.n_resamples,
+            seed=check_random_state(self.random_state).randint(2**31),
+            progress=progress,
         )
-        self._check_enough(samples.distinct, least, "distinct row")
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        choice = None
-        if self.n_clusters == "auto":
-            progress("choosing the number of clusters")
-            choice = choose(samples, graph, self.scale, least, rng)
-        k = choice.k if choice else least
-        clusters, names = known.clusters(k)
-        observed = matrix.observed_share(x) if missing else 1.0
-        options: dict[str, Any] = {"neighbours": self.n_neighbors, "resamples": self.n_resamples, "rng": rng}
-        fit = fitting.fit(
-            x, observed, samples, k, clusters, graph, whiten=self.scale, progress=progress, **options
-        )
-        return self._adopt(encoder, fit, choice, names, missing)
-
-    def _check_size(self, x: matrix.Matrix, k: int) -> None:
-        n, m = x.shape
-        self._check_enough(n, k, "sample")
-        cells = x.size + 2 * m * min(4 * k + 30, 266, n)
-        size = 12 * cells + n * (80 * (self.n_neighbors or 24) + 60 * k + 32 * min(4 * k + 20, m + 1, 256))
-        memory.require(size, "Clustering this data", "Use fewer samples, features or clusters", share=0.9)
-
-    def _check_enough(self, count: int, k: int, what: str) -> None:
-        if count < max(k, 2):
-            wanted = f"{k} clusters need" if k > 1 else "clustering needs"
-            raise InputError(
-                f"the data has only {count} {what}{'s' * (count != 1)}; {wanted} at least {max(k, 2)}"
+        grouping = paper.fit(task, weights) if self.recipe == "paper" else fit.fit(task)
+        names = getattr(self, "feature_names_in_", None)
+        self._adopt(Source(self.n_features_in_, None if names is None else list(names)), encoder, grouping)
+        if not self.converged_:
+            message = (
+                f"RBSMF ran out of steps after {self.n_iter_}, so V and S only nearly meet their constraints"
             )
-        if self.n_neighbors is not None and self.n_neighbors >= count:
-            raise InputError(f"n_neighbors={self.n_neighbors} is too many for {count} {what}s")
-
-    def _adopt(
-        self, encoder: Encoder, fit: fitting.Fit, choice: Choice | None, names: list[str], missing: int
-    ) -> Self:
-        self._fitted = {"encoder": encoder, "fit": fit, "choice": choice, "names": names, "missing": missing}
-        self._encoder, self._assigner, self._graph = encoder, fit.assigner, fit.graph
-        self.n_clusters_ = self._n_features_out = len(names)
-        self.cluster_names_ = np.array(names, object)
-        self.labels_, self.start_labels_ = fit.labels, fit.start_labels
-        self.confidence_, self.outlier_scores_ = fit.confidence, fit.outlier_scores
-        self.cluster_centers_, self.indicator_ = fit.centres, fit.indicator
-        self.cluster_stability_, self.sample_stability_ = fit.cluster_stability, fit.sample_stability
-        self.residuals_, self.n_iter_ = fit.residuals, len(fit.residuals)
-        self.choice_, self.n_missing_ = choice, missing
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        if self.choice_ and self.choice_.capped:
+            message = (
+                f"k = {self.n_clusters_} is the most that is tried here; give n_clusters if there are more"
+            )
+            warnings.warn(message, stacklevel=3)
         return self
+
+    def _adopt(self, source: Source, encoder: Encoder, grouping: Grouping) -> Self:
+        self._encoder, self._grouping = encoder, grouping
+        self.source_ = source
+        self.n_features_in_ = source.count
+        if source.names is not None:
+            self.feature_names_in_ = np.array(source.names, object)
+        self.n_clusters_ = self._n_features_out = len(grouping.names)
+        self.cluster_names_ = np.array(grouping.names, object)
+        self.cluster_centers_ = grouping.centres
+        self.cluster_stability_ = grouping.cluster_stability
+        self.labels_ = grouping.labels
+        self.start_labels_ = grouping.start_labels
+        self.alternatives_ = grouping.alternatives
+        self.confidence_ = grouping.confidence
+        self.outlier_scores_ = grouping.outlier_scores
+        self.outlier_threshold_ = grouping.predictor.ordinary_score
+        self.sample_stability_ = grouping.sample_stability
+        self.residuals_ = grouping.residuals
+        self.n_iter_ = len(grouping.residuals)
+        self.converged_ = grouping.converged
+        self.structured_ = grouping.structured
+        self.choice_ = grouping.choice
+        self.n_missing_ = grouping.missing
+        return self
+
+    @property
+    def candidates_(self) -> "pd.DataFrame":
+        """A row for each candidate, the winner first."""
+        import pandas as pd
+
+        check_is_fitted(self)
+        columns = [field.name for field in dataclasses.fields(Standing)]
+        table = pd.DataFrame(map(vars, self._grouping.standings), columns=columns)
+        return table.astype({"alternative": "Int64"})
+
+    @property
+    def _coordinates(self) -> Coordinates:
+        check_is_fitted(self)
+        if self._grouping.coordinates is None:
+            raise AttributeError(
+                "this model was saved without its samples; save(path, samples=True) keeps them"
+            )
+        return self._grouping.coordinates
 
     @property
     def graph_(self) -> sparse.csr_array:
         """S: n×n, symmetric, with rows that sum to 1. Its last projection runs on first use."""
-        check_is_fitted(self)
-        return self._graph.full
+        return self._coordinates.graph.projected
 
     @property
     def embedding_(self) -> np.ndarray:
-        """Each sample's coordinates in the whitened view. An outlier has those of its nearest sample."""
-        check_is_fitted(self)
-        return self._assigner.points[self._graph.places]
+        """Each sample's coordinates in the winner's view. An outlier has those of its nearest sample."""
+        return self._coordinates.points[self._coordinates.graph.places]
 
-    def encode(self, X: Any) -> tuple[matrix.Matrix, list[str]]:
+    @property
+    def indicator_(self) -> np.ndarray:
+        """V, n×k."""
+        return self._coordinates.indicator
+
+    def encode(self, X: Any) -> tuple[Matrix, list[str]]:
         """`X` as numbers in its own units, and the names of those columns, as in `cluster_centers_`."""
         x = self._encode(X)[0]
         columns = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
         return x, self._encoder.names(list(columns))
 
-    def _encode(self, X: Any) -> tuple[matrix.Matrix, int]:
+    def _encode(self, X: Any) -> tuple[Matrix, int]:
         check_is_fitted(self)
         X = X if hasattr(X, "shape") else np.asarray(X)
         if len(X.shape) == 2:  # otherwise the encoder's message is the clearer one
             validate_data(self, X, reset=False, skip_check_array=True)
         return self._encoder(X)
 
+    @threads.managed(_THREADS, uses_jax=False)
     def transform(self, X: Any) -> np.ndarray:
         """Soft memberships, n×k: rows sum to 1 and peak at the predicted cluster."""
         x, missing = self._encode(X)
-        return self._assigner.place(x, missing > 0)[1].astype(x.dtype)
+        return self._grouping.predictor.place(x, missing > 0)[0].astype(x.dtype)
 
+    @threads.managed(_THREADS, uses_jax=False)
     def predict(self, X: Any) -> np.ndarray:
-        """The cluster of each sample, by the vote of its neighbours among the fitted ones."""
+        """The cluster of each sample, by the vote of the prototypes near it."""
         x, missing = self._encode(X)
-        return self._assigner.place(x, missing > 0)[1].argmax(axis=1)
+        return self._grouping.predictor.place(x, missing > 0)[0].argmax(axis=1)
 
+    @threads.managed(_THREADS, uses_jax=False)
     def assess(self, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The cluster, the confidence and the outlier score of each sample."""
         x, missing = self._encode(X)
-        scaled, memberships = self._assigner.place(x, missing > 0)
-        labels = memberships.argmax(axis=1)
-        distances = matrix.distances(scaled, self._assigner.centres, labels)
-        return labels, *self._assigner.judge(
-            distances, memberships, matrix.observed_share(x) if missing else 1.0
-        )
+        return self._grouping.predictor.assess(x, missing > 0)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the fitted model as one `.npz` file, with no pickle."""
+    def save(self, path: str | os.PathLike[str], *, samples: bool = False) -> None:
+        """Writes the fitted model as one `.npz` file, with no pickle.
+
+        It holds no single sample's values or coordinates, unless `samples` asks to keep `embedding_`,
+        `indicator_` and `graph_`, from which the data can be rebuilt.
+        """
         check_is_fitted(self)
         seed = self.random_state if isinstance(self.random_state, numbers.Integral) else None
-        names = getattr(self, "feature_names_in_", None)
-        columns = {"count": self.n_features_in_, "names": None if names is None else list(names)}
         params = self.get_params() | {"random_state": seed}
-        records.save(path, {"params": params, "columns": columns, "fitted": self._fitted})
+        rbsmf_file.save(path, Saved(params, self.source_, self._encoder, self._grouping), samples)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """The model that `save` wrote."""
-        kinds = (Assigner, Choice, Encoder, fitting.Fit, fitting.LearnedGraph, Imputer, Scaler, View)
-        saved = records.load(path, kinds)
-        model = cls(**saved["params"])._adopt(**saved["fitted"])
-        model.n_features_in_ = saved["columns"]["count"]
-        if saved["columns"]["names"] is not None:
-            model.feature_names_in_ = np.array(saved["columns"]["names"], object)
-        return model
+        """The model that `save` wrote, in this or any earlier release."""
+        saved = rbsmf_file.load(path)
+        return cls(**saved.params)._adopt(saved.source, saved.encoder, saved.grouping)
+
+
+def are_known(partial_labels: Any) -> np.ndarray:
+    """Whether `fit` takes each of these partial labels for a known one."""
+    return PartialLabels.read(partial_labels, len(partial_labels)).codes >= 0

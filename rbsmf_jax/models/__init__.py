@@ -9,6 +9,7 @@ from rbsmf_jax.driver import Model, traits
 
 NAMES = (
     "kmeans",
+    "mixture",
     "spectral",
     "nmf",
     "gnmf",

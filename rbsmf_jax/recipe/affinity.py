@@ -1,4 +1,4 @@
-"""The label-free graph H as a SciPy matrix, and its passage to and from the edge layout."""
+"""Neighbour graphs as SciPy matrices, and their passage to and from the edge layout."""
 
 from typing import Any
 
@@ -7,23 +7,33 @@ import numpy as np
 from scipy import sparse
 
 from rbsmf_jax.graphs import Edges, cycle, neighbour_weights
-from rbsmf_jax.recipe.search import is_approximate, nearest_others
+from rbsmf_jax.recipe import neighbours
+from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.matrix import rounded_up
 from rbsmf_jax.support.errors import InputError
 
 
-def default_neighbours(n: int, k: int) -> int:
-    """More for larger clusters, and never more than a cluster of the mean size can supply."""
-    return min(int(np.clip(1.75 * np.sqrt(n / k), 8, 24)), max(n // k, 2), n - 1)
+def near_count(n: int, k: int) -> int:
+    """More neighbours for larger clusters, and never more than a cluster of the mean size can supply."""
+    return min(
+        int(np.clip(RECIPE.near_neighbours * np.sqrt(n / k), *RECIPE.near_range)), max(n // k, 2), n - 1
+    )
 
 
-def affinity(points: np.ndarray, count: int, local: int = 7) -> sparse.csr_array:
+def far_count(n: int, k: int) -> int:
+    """Enough neighbours to see a cluster's outline rather than its grain."""
+    return max(min(int(RECIPE.far_share * n / k), RECIPE.most_neighbours), near_count(n, k))
+
+
+def affinity(points: np.ndarray, count: int, local: int = RECIPE.near_range[0]) -> sparse.csr_array:
     """Joins each point to `count` others.
 
-    The adaptive weights are damped by a Gaussian of each pair's local scale (Zelnik-Manor and Perona 2004),
-    which does little in many dimensions and cuts the bridges over a gap in few. Mutual neighbours count most.
+    The adaptive weights are damped by a Gaussian whose width is the distance to the `local` nearest
+    (Zelnik-Manor and Perona 2004), which does little in many dimensions and cuts the bridges over a gap in
+    few. Mutual neighbours count most.
     """
     n = len(points)
-    indices, squares = nearest_others(points, min(count + 1, n - 1))
+    indices, squares = neighbours.find_among(points, min(count + 1, n - 1))
     if count == n - 1:
         squares = np.column_stack([squares, 4 * squares[:, -1]])
     indices = indices[:, :count]
@@ -35,14 +45,14 @@ def affinity(points: np.ndarray, count: int, local: int = 7) -> sparse.csr_array
     directed = sparse.csr_array((weights.ravel(), indices.ravel(), np.arange(n + 1) * count), (n, n))
     directed.sort_indices()
     reverse = directed.T.tocsr()
-    graph = (directed + reverse) * 0.1 + (directed * reverse).sqrt()
-    if is_approximate(points):  # weak one-sided edges are a third of the work, and matter only along a line
-        graph.data[graph.data < 0.05 / count] = 0
+    graph = (directed + reverse) * RECIPE.one_sided_weight + (directed * reverse).sqrt()
+    if neighbours.is_approximate(points):  # weak edges are a third of the work, and matter only along a line
+        graph.data[graph.data < 0.5 * RECIPE.one_sided_weight / count] = 0
         graph.eliminate_zeros()
     return graph
 
 
-def with_twins(graph: sparse.csr_array, counts: np.ndarray) -> sparse.csr_array:
+def with_duplicates(graph: sparse.csr_array, counts: np.ndarray) -> sparse.csr_array:
     """The graph in which point i stands for `counts[i]` equal samples.
 
     Their edges to each other are a loop. Their other edges grow only as far as the neighbours are repeated
@@ -75,28 +85,33 @@ def normalised(graph: sparse.csr_array) -> sparse.csr_array:
     return sparse.csr_array((weights.astype(np.float32), graph.indices, graph.indptr), graph.shape)
 
 
-def to_edges(graph: sparse.csr_array) -> Edges:
+def to_edges(graph: sparse.csr_array, rows: int | None = None) -> Edges:
     """The edge layout, with a weightless cycle through all samples so that a bi-stochastic graph fits it.
 
-    Its shape is rounded up, so that similar graphs share their compiled code.
+    It is padded to `rows` samples, and its shape is rounded up, so that similar graphs share compiled code.
     """
     n = graph.shape[0]
     pairs = (np.arange(n, dtype=np.int32), cycle(np.ones(n, bool)))
     ring = sparse.csr_array((np.full(n, 1e-30, np.float32), pairs), (n, n))
     graph = graph + (ring + ring.T)
-    degrees = np.diff(graph.indptr)
-    # A further strip costs its slots and a scatter worth about eight more.
-    counts = np.bincount(degrees)
-    further = {width: counts @ ((np.arange(len(counts)) - 1).clip(0) // width) for width in range(4, 41, 4)}
-    width = min(further, key=lambda w: n * w + further[w] * (w + 8))
-    step = n // 8 + 1
-    strips = n + (further[width] // step + 1) * step
-    return jax.device_put(Edges.pack(graph.indptr, graph.indices, graph.data, width, strips))
+    rows = rows or n
+    graph.resize(rows, rows)
+    degrees = np.bincount(np.diff(graph.indptr))
+
+    def further_strips(width: int) -> int:
+        return int(degrees @ ((np.arange(len(degrees)) - 1).clip(0) // width))
+
+    if rows <= RECIPE.judged_rows:  # compiling costs more than idle slots do
+        width, further = 24, rounded_up(max(further_strips(24), rows))
+    else:  # a further strip costs its slots, and a scatter worth about eight more
+        width = min(range(4, 41, 4), key=lambda width: rows * width + further_strips(width) * (width + 8))
+        further = rounded_up(max(further_strips(width), rows // 8), steps=4)
+    return jax.device_put(Edges.pack(graph.indptr, graph.indices, graph.data, width, rows + further))
 
 
 def from_edges(edges: Edges) -> sparse.csr_array:
     """The edges that have weight."""
-    weights, neighbours, owners = (np.asarray(a) for a in (edges.weights, edges.neighbours, edges.owners))
+    weights, far_ends = np.asarray(edges.weights), np.asarray(edges.neighbours)
     used = weights > 0
-    rows = np.repeat(owners, used.sum(axis=1))
-    return sparse.csr_array((weights[used], (rows, neighbours[used])), (edges.n, edges.n))
+    near_ends = np.repeat(np.asarray(edges.owners), used.sum(axis=1))
+    return sparse.csr_array((weights[used], (near_ends, far_ends[used])), (edges.n, edges.n))

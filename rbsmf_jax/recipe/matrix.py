@@ -22,29 +22,25 @@ def by_blocks(work: Callable[[slice], Any], x: np.ndarray) -> list[Any]:
         return list(pool.map(work, runs))
 
 
-def spaced(n: int, most: int) -> slice:
-    """At most `most` of n rows, evenly spaced."""
-    return slice(None, None, -(-n // max(most, 1)))
+def map_rows(work: Callable[[Matrix], np.ndarray], x: Matrix) -> np.ndarray:
+    """`work(x)`, for work that treats each row alone, with no temporary as large as a dense `x`."""
+    if isinstance(x, np.ndarray) and len(x):
+        return np.concatenate(by_blocks(lambda rows: work(x[rows]), x))
+    return work(x)
+
+
+def draw(counts: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` evenly spaced samples, as indices of rows. Row i stands for `counts[i]` samples."""
+    ends = np.cumsum(counts)
+    size = min(most, int(ends[-1]))
+    return np.searchsorted(ends, np.arange(size) * int(ends[-1]) // size, "right")
 
 
 def representatives(counts: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Evenly spaced rows, about `most` if none has twins, and their weights. Row i stands for `counts[i]`."""
+    """At most `most` different rows, and how many samples each stands for."""
     if len(counts) <= most:
         return np.arange(len(counts)), counts
-    ends = np.cumsum(counts)
-    return np.unique(
-        np.searchsorted(ends, np.arange(0, ends[-1], -(-len(counts) // most)), "right"), return_counts=True
-    )
-
-
-def scattered(n: int, most: int) -> np.ndarray | slice:
-    """At most `most` of n rows, for an input whose order may have a period."""
-    return slice(None) if n <= most else np.sort(np.random.default_rng(0).choice(n, most, replace=False))
-
-
-def take(x: Matrix, rows: np.ndarray) -> Matrix:
-    """The rows that a mask selects, with no copy if that is all of them."""
-    return x if rows.all() else x[rows]
+    return np.unique(draw(counts, most), return_counts=True)
 
 
 def distances(x: Matrix, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -63,35 +59,36 @@ def distances(x: Matrix, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.sqrt(np.concatenate(by_blocks(measure, x)), dtype=float)
 
 
-def means(x: Matrix, labels: np.ndarray, k: int, rows: np.ndarray) -> np.ndarray:
-    """The mean of each cluster's observed cells among `rows`, k×m; NaN where it has none."""
-    offsets = np.append(0, np.cumsum(rows))
-    members = sparse.csc_array((np.ones(offsets[-1], x.dtype), labels[rows], offsets), (k, len(labels)))
-    sums, counts = members @ x, np.bincount(labels[rows], minlength=k)[:, None]
-    sums = sums if isinstance(sums, np.ndarray) else sums.toarray()
+def means(x: Matrix, labels: np.ndarray, k: int, weights: np.ndarray) -> np.ndarray:
+    """The weighted mean of each cluster's observed cells, k×m, summed in float64; NaN where it has none."""
+    used = np.flatnonzero(weights)
+    members = sparse.csc_array((weights[used].astype(float), (labels[used], used)), (k, len(labels)))
+
+    def total(cells: Matrix) -> np.ndarray:
+        if not isinstance(cells, np.ndarray):
+            return (members @ cells).toarray()
+        return sum(members[:, rows] @ cells[rows] for rows in gen_batches(len(cells), 2**14))
+
+    sums, counts = total(x), members.sum(axis=1)[:, None]
     if np.isnan(sums).any():
-        if isinstance(x, np.ndarray):
-            sums, counts = members @ np.nan_to_num(x), counts - members @ np.isnan(x)
-        else:
-            sums = (members @ with_values(x, np.nan_to_num(x.data))).toarray()
-            counts = counts - (members @ with_values(x, np.isnan(x.data))).toarray()
-    return sums / np.where(counts > 0, counts, np.nan)
+        sums = total(map_cells(np.nan_to_num, x))
+        counts = counts - total(map_cells(np.isnan, x))
+    return sums / np.where(counts > 1e-9, counts, np.nan)
 
 
-def misfits(x: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
-    """From each row to the mean of its cluster."""
-    return distances(x, np.nan_to_num(means(x, labels, k, labels >= 0)), labels)
+def column_means(x: Matrix) -> np.ndarray:
+    """The mean of each column's observed cells, or 0."""
+    return np.nan_to_num(means(x, np.zeros(x.shape[0], int), 1, np.ones(x.shape[0]))[0])
 
 
 def stored(x: Matrix) -> np.ndarray:
-    """The cells that may differ from zero, in two dimensions."""
-    return x if isinstance(x, np.ndarray) else x.data[:, None]
+    """The cells that may differ from zero."""
+    return x if isinstance(x, np.ndarray) else x.data
 
 
-def observed_share(x: Matrix) -> np.ndarray:
-    """The share of each row's cells that are not missing."""
-    gaps = np.isnan(x) if isinstance(x, np.ndarray) else with_values(x, np.isnan(x.data))
-    return 1 - gaps.sum(axis=1) / x.shape[1]
+def map_cells(work: Callable[[np.ndarray], np.ndarray], x: Matrix) -> Matrix:
+    """`work` on each cell, for work that leaves a zero alone."""
+    return work(x) if isinstance(x, np.ndarray) else with_values(x, work(x.data))
 
 
 def with_values(x: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
@@ -100,9 +97,33 @@ def with_values(x: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
 
 
 def fingerprints(x: Matrix) -> np.ndarray:
-    """A 64-bit hash of each float32 row: equal rows agree, and others differ but for a 1 in 10¹² chance."""
+    """A 64-bit hash of each row's values: equal rows agree, and others differ but for a 1 in 10¹² chance."""
     salt = np.random.PCG64(0).random_raw(x.shape[1]) | np.uint64(1)
+
+    def bits(cells: np.ndarray) -> np.ndarray:
+        words = np.add(cells, 0.0, dtype=float).view(np.uint64)  # −0 becomes 0
+        return words ^ (words >> np.uint64(32))
+
     if isinstance(x, np.ndarray):
-        bits = x.view(np.uint32)
-        return np.concatenate(by_blocks(lambda rows: np.einsum("ij,j->i", bits[rows], salt), bits))
-    return with_values(x, x.data.view(np.uint32).astype(np.uint64)) @ salt
+        return map_rows(lambda rows: np.einsum("ij,j->i", bits(rows), salt), x)
+    return map_cells(bits, x) @ salt
+
+
+def rounded_up(size: int, steps: int = 1) -> int:
+    """The next of `steps` sizes between one power of two and the next, so that compiled code is shared.
+
+    >>> rounded_up(300), rounded_up(300, steps=8)
+    (512, 320)
+    """
+    step = max(2 ** (size - 1).bit_length() // (2 * steps), 1)
+    return -(-size // step) * step
+
+
+def padded_rows(n: int) -> int:
+    """The rows of a compiled fit of n rows. Few sizes serve small data, where compiling is most of the work."""
+    return rounded_up(max(n, 256), steps=1 if n <= 2048 else 8)
+
+
+def pad(a: np.ndarray, *shape: int) -> np.ndarray:
+    """`a` with zeros after its entries, up to `shape`."""
+    return np.pad(a, [(0, size - own) for size, own in zip(shape, a.shape, strict=True)])

@@ -9,11 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from rbsmf_jax.estimators.rbsmf import RBSMF
-from rbsmf_jax.io.samples import Samples, counted, numbered
-from rbsmf_jax.recipe.assigner import ORDINARY_SCORE
-from rbsmf_jax.recipe.matrix import Matrix
-from rbsmf_jax.report import drawing
-from rbsmf_jax.report.contrasts import Features
+from rbsmf_jax.io.samples import Samples, counted
+from rbsmf_jax.report import drawing, verdict
+from rbsmf_jax.report.contrasts import Features, Matrix, named_columns
 from rbsmf_jax.support.atomic import atomic
 
 MOST_CLUSTERS = 100
@@ -42,14 +40,15 @@ def write_report(
     environment.filters |= {"counted": counted, "figure": _figure}
     page = environment.get_template("page.html").render(
         title=title,
-        remarks=remarks,
+        remarks=[*remarks, *verdict.explanation(model, samples)],
+        cautions=verdict.cautions(model),
         samples=samples,
         model=model,
         palette=palette,
         clusters=clusters,
         outliers=outliers,
-        limit=ORDINARY_SCORE,
-        far=int(np.sum(model.outlier_scores_ > ORDINARY_SCORE)),
+        limit=model.outlier_threshold_,
+        far=int(np.sum(model.outlier_scores_ > model.outlier_threshold_)),
         dots=list(zip(rows, *places.T, strict=True)),
         graph=graph,
         inside=inside,
@@ -62,9 +61,7 @@ def write_report(
 
 def _describe(model: RBSMF, samples: Samples) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """The largest clusters and the farthest samples, each with its pictures or its telling features."""
-    x, names = model.encode(samples.x)
-    if not hasattr(model, "feature_names_in_"):
-        names = samples.feature_names or [f"column {number}" for number in numbered(len(names))]
+    x, names = named_columns(model, samples)
     labels, scores, centres, shape = (
         model.labels_,
         model.outlier_scores_,
@@ -72,7 +69,9 @@ def _describe(model: RBSMF, samples: Samples) -> tuple[list[dict[str, Any]], lis
         samples.image_shape,
     )
     # Gross outliers would set every column's spread.
-    features = None if shape else Features.measure(x, names, np.flatnonzero(scores <= 3 * ORDINARY_SCORE))
+    features = (
+        None if shape else Features.measure(x, names, np.flatnonzero(scores <= 3 * model.outlier_threshold_))
+    )
     sizes, nearest_first = np.bincount(labels), np.argsort(scores, kind="stable")
     clusters, outliers = [], []
     for number in np.sort(np.argsort(-sizes, kind="stable")[: min(MOST_CLUSTERS, np.count_nonzero(sizes))]):

@@ -7,6 +7,8 @@ from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score as ari
 
 from rbsmf_jax import RBSMF, datasets, metrics
+from rbsmf_jax.estimators.judging import judge_partitions
+from rbsmf_jax.recipe.constants import RECIPE
 
 STRETCHED = make_blobs(400, random_state=170)
 PLAIN = {
@@ -36,11 +38,33 @@ def test_faces_without_labels_pass_the_papers_tuned_figure():
     )
 
 
-def test_large_input_takes_the_approximate_search():
-    x, y = make_blobs(14_000, 16, centers=4, cluster_std=2, random_state=0)
-    model = RBSMF(4, random_state=0).fit(x[:12_000])
-    assert ari(y, np.append(model.labels_, model.predict(x[12_000:]))) > 0.99
-    np.testing.assert_array_equal(model.predict(x[:12_000]), model.labels_)
+def test_rival_groupings_are_offered():
+    x, corner = make_blobs(240, centers=[[0, 0], [0, 14], [9, 0], [9, 14]], random_state=0)
+    model = RBSMF(2, random_state=0).fit(x)
+    table = model.candidates_
+    assert table.score.is_monotonic_decreasing and table.ari[0] == 1 and set(table.k) == {2}
+    assert len(model.alternatives_) == table.alternative.count() > 0
+    for row in table.dropna().itertuples():
+        assert (
+            ari(model.labels_, model.alternatives_[row.alternative]) == pytest.approx(row.ari)
+            and row.ari < 0.5
+        )
+    assert all(
+        max(ari(y, found) for found in (model.labels_, *model.alternatives_)) == 1
+        for y in (corner % 2, corner // 2)
+    )
+
+
+def test_the_judge_ranks_partitions_made_elsewhere():
+    rng = np.random.default_rng(0)
+    spoilt = [np.where(rng.random(90) < share, rng.integers(3, size=90), Y) for share in (0.6, 0, 0.2)]
+    assert judge_partitions(X, [*spoilt, np.zeros(90, int)]).argsort().tolist() == [3, 0, 2, 1]
+
+
+def test_a_capped_k_is_reported(monkeypatch):
+    monkeypatch.setitem(vars(RECIPE), "most_clusters", 3)
+    with pytest.warns(UserWarning, match="the most that is tried"):
+        assert RBSMF(random_state=0).fit(X).choice_.capped
 
 
 @pytest.mark.parametrize("k", [2, 7, 30])

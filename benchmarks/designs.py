@@ -1,0 +1,103 @@
+"""What `benchmarks.fit_judge` fits for each kind of data: the candidates that run, and the judges' criteria."""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class Design:
+    candidates: tuple[str, ...]
+    criteria: tuple[str, ...]
+    scouts: tuple[str, ...]
+    """The candidates that try each k."""
+
+
+def _on(view: str, *criteria: str) -> tuple[str, ...]:
+    return tuple(f"{view}: {criterion}" for criterion in criteria)
+
+
+DESIGNS = {
+    "low": Design(
+        candidates=(
+            "whitened near",
+            "linear near",
+            "raw near",
+            "raw far",
+            "raw merged",
+            "raw kmeans mixture",
+            "weighted near mixture",
+            "raw tree",
+            "linear tree",
+            "linear loose",
+        ),
+        criteria=(
+            "agreement",
+            "cleanest cut",
+            *_on("raw", "cut", "worst cut"),
+            *_on("linear", "cut", "worst cut", "silhouette"),
+        ),
+        scouts=("linear near", "raw near", "linear kmeans"),
+    ),
+    "table": Design(
+        candidates=(
+            "weighted near mixture",
+            "linear near mixture",
+            "unskewed near mixture",
+            "unskewed kmeans mixture",
+            "weighted kmeans mixture",
+            "weighted tree mixture",
+            "whitened kmeans mixture",
+            "raw kmeans mixture",
+            "weighted near",
+            "whitened near",
+            "raw near",
+            "raw tree",
+        ),
+        criteria=(
+            "agreement",
+            *_on("unskewed", "cut", "worst cut", "likelihood"),
+            *_on("whitened", "margin", "silhouette"),
+            *_on("raw", "worst cut", "likelihood"),
+            "cleanest cut",
+        ),
+        scouts=("weighted near", "whitened near", "raw near", "linear kmeans"),
+    ),
+    "wide": Design(
+        candidates=(
+            "whitened near communities",
+            "whitened near mixture",
+            "levelled near communities",
+            "levelled near mixture",
+            "levelled kmeans mixture",
+            "profile merged communities",
+            "profile far",
+            "logged near communities",
+            "raw near",
+            "raw kmeans mixture",
+        ),
+        criteria=(
+            "agreement",
+            "smallest",
+            *_on("whitened", "modularity"),
+            *_on("logged", "modularity", "margin"),
+            *_on("levelled", "margin", "likelihood"),
+            *_on("profile", "likelihood"),
+            *_on("raw", "worst cut"),
+        ),
+        scouts=("levelled near", "whitened near", "raw near", "profile kmeans"),
+    ),
+    "words": Design(
+        candidates=(
+            "profile far topics",
+            "profile near topics",
+            "leading near topics",
+            "leading far topics",
+            "leading kmeans topics",
+            "levelled far topics",
+            "levelled near topics",
+            "profile far",
+            "whitened near",
+        ),
+        criteria=("agreement", *_on("profile", "silhouette", "worst cut"), *_on("levelled", "cut")),
+        scouts=("profile near", "levelled near", "profile far", "leading kmeans"),
+    ),
+}

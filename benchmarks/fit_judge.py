@@ -1,0 +1,172 @@
+"""Fits the judges' table, rbsmf_jax/recipe/judge.json, to labelled sets and planted cases.
+
+    python -m benchmarks.fit_judge FOLDER
+
+Each candidate runs with no labels. The labels then say how good it was, and a linear model learns to tell that
+from the criteria. `benchmarks.quality` fits the same table without each fold in turn.
+"""
+
+import argparse
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special
+
+from benchmarks import labelled, planted, runner
+from benchmarks.designs import DESIGNS
+from benchmarks.labelled import Labelled
+from rbsmf_jax.recipe import contest, count, judge
+from rbsmf_jax.recipe.candidates import Candidate
+from rbsmf_jax.recipe.encode import Encoder
+from rbsmf_jax.recipe.fit import judged_sample
+from rbsmf_jax.recipe.judge import Judge
+from rbsmf_jax.recipe.partial_labels import PartialLabels
+from rbsmf_jax.recipe.task import Task
+
+PLANTED_SEEDS = 5
+"""The tests use later seeds."""
+PLANTED_WEIGHT = 0.3
+RIDGE, PRIOR_RIDGE = 5.0, 1.5
+COMMON_RIDGE, KIND_RIDGE = 1.0, 2.0
+"""The judge of k is fitted to all kinds of data together, and then to each near that."""
+COUNT_TEMPERATURE = 0.03
+SOURCES = (
+    "rbsmf_jax/recipe/*.py",
+    "rbsmf_jax/models/mixture.py",
+    "benchmarks/planted.py",
+    "benchmarks/designs.py",
+)
+
+Record = dict[str, Any]
+"""One set's rivals: their `names`, what was `measured`, their `rewards`, and the set's `weight`."""
+
+
+def _try(data: Labelled) -> dict[str, Any]:
+    """A record for each of the two judges."""
+    encoder = Encoder.fit(data.x)
+    x, missing = encoder(data.x)
+    task = Task(x, encoder.levels, missing, PartialLabels.read(None, x.shape[0]), data.k)
+    rows = task.rows()
+    design, weight = DESIGNS[rows.kind], PLANTED_WEIGHT if data.family == "planted" else 1.0
+
+    geometry = judged_sample(task, rows, data.k)
+    repeated = np.repeat(np.arange(len(geometry.rows)), geometry.counts)
+    judged = dataclasses.replace(data, y=data.y[geometry.rows[repeated]])
+    candidates = [Candidate.named(name) for name in design.candidates]
+    found = contest.guide_all(candidates, geometry, np.full(len(geometry.rows), -1))
+    rewards = [(judged.hits(labels[repeated]).mean() + judged.ari(labels[repeated])) / 2 for labels in found]
+    measured = judge.measure(geometry, design.criteria, found)
+
+    attempts = count.attempts(judged_sample(task, rows, count.SCOUTING_K), design.scouts)
+    return {
+        "kind": rows.kind,
+        "candidates": {
+            "names": design.candidates,
+            "measured": measured,
+            "rewards": rewards,
+            "weight": weight,
+        },
+        "count": {
+            "names": [attempt.scout for attempt in attempts],
+            "measured": [attempt.measured for attempt in attempts],
+            "rewards": [judged.ari(attempt.labels[repeated]) for attempt in attempts],
+            "weight": weight,
+        },
+    }
+
+
+def _spreads(records: Sequence[Record], criteria: Iterable[str]) -> dict[str, float]:
+    """How much each criterion differs among the rivals of a typical set."""
+    medians = {
+        name: np.median([np.std([rival[name] for rival in record["measured"]]) for record in records])
+        for name in criteria
+    }
+    return {name: float(f"{max(median, 1e-3):.3g}") for name, median in medians.items()}
+
+
+def _blank(spreads: dict[str, float], names: Sequence[str]) -> Judge:
+    return Judge(dict.fromkeys(spreads, 0.0), spreads, dict.fromkeys(names, 0.0))
+
+
+def _inputs(blank: Judge, record: Record) -> np.ndarray:
+    """A row for each rival: its features, and a 1 under its name. The columns are centred."""
+    named = np.array(record["names"])[:, None] == list(blank.priors)
+    table = np.hstack([blank.features(record["measured"]), named])
+    return table - table.mean(axis=0)
+
+
+def _filled(blank: Judge, solution: np.ndarray) -> Judge:
+    numbers = iter(solution.round(5).tolist())
+    weights = {name: next(numbers) for name in blank.weights}
+    priors = {name: next(numbers) for name in blank.priors}
+    return Judge(weights, blank.spreads, priors)
+
+
+def fit_candidates(records: Sequence[Record], criteria: Sequence[str], names: Sequence[str]) -> Judge:
+    """Ridge regression of how much better each rival was than the mean of its set."""
+    blank = _blank(_spreads(records, criteria), names)
+    gram = np.diag([RIDGE] * len(criteria) + [PRIOR_RIDGE] * len(names))
+    moments = np.zeros(len(gram))
+    for record in records:
+        table = _inputs(blank, record)
+        gram += record["weight"] / len(table) * table.T @ table
+        moments += record["weight"] / len(table) * table.T @ record["rewards"]
+    return _filled(blank, np.linalg.solve(gram, moments))
+
+
+def fit_count(records: Sequence[Record], blank: Judge, prior: np.ndarray, ridge: float) -> np.ndarray:
+    """Weights near `prior` under which the softmax of the scores falls on the attempts of highest ARI."""
+    tables = [_inputs(blank, record) for record in records]
+    targets = [special.softmax(np.array(record["rewards"]) / COUNT_TEMPERATURE) for record in records]
+    says = [record["weight"] * max(record["rewards"]) for record in records]
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        value, slope = ridge * np.sum((weights - prior) ** 2) / 2, ridge * (weights - prior)
+        for table, target, say in zip(tables, targets, says, strict=True):
+            log_odds = special.log_softmax(table @ weights)
+            value -= say * target @ log_odds
+            slope -= say * (target - np.exp(log_odds)) @ table
+        return value, slope
+
+    return optimize.minimize(loss, prior, jac=True, method="L-BFGS-B").x
+
+
+def trials(sets: Sequence[Labelled], cache: Path) -> dict[str, Any]:
+    """What every candidate and scout did on the sets and on the planted cases."""
+    cases = [planted.make(kind, seed) for kind in planted.KINDS for seed in range(PLANTED_SEEDS)]
+    return runner.each(_try, [*sets, *cases], cache / f"trials-{runner.digest(SOURCES)}")
+
+
+def fit(tried: Mapping[str, Any], without: int | None = None) -> dict[str, dict[str, Judge]]:
+    """The judges, from all trials but those of one fold."""
+    kept = [trial for name, trial in tried.items() if labelled.fold(name) != without]
+    counts = [trial["count"] for trial in kept]
+    spreads = _spreads(counts, counts[0]["measured"][0])
+    common = fit_count(counts, _blank(spreads, ()), np.zeros(len(spreads)), COMMON_RIDGE)
+    table = {}
+    for kind, design in DESIGNS.items():
+        own = [trial for trial in kept if trial["kind"] == kind]
+        blank, prior = _blank(spreads, design.scouts), np.append(common, np.zeros(len(design.scouts)))
+        table[kind] = {
+            "candidates": fit_candidates([t["candidates"] for t in own], design.criteria, design.candidates),
+            "count": _filled(blank, fit_count([t["count"] for t in own], blank, prior, KIND_RIDGE)),
+        }
+    return table
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--cache", type=Path, default=Path("runs/quality"))
+    options = parser.parse_args()
+    table = fit(trials(labelled.load(options.folder), options.cache))
+    judge.TABLE.write_text(json.dumps(table, default=vars, indent=1) + "\n")
+    print(f"Wrote {judge.TABLE}")
+
+
+if __name__ == "__main__":
+    main()

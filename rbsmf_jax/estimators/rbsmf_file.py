@@ -1,0 +1,234 @@
+"""The schema of a saved RBSMF model, format 2. docs/formats.md describes each entry.
+
+Every name here is part of the format. The classes that they fill may change; the names may not.
+"""
+
+import dataclasses
+import os
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from rbsmf_jax.estimators import archive, rbsmf_format1
+from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.count import Choice
+from rbsmf_jax.recipe.encode import Encoder
+from rbsmf_jax.recipe.grouping import Coordinates, Grouping, Standing
+from rbsmf_jax.recipe.impute import Imputer
+from rbsmf_jax.recipe.learned_graph import LearnedGraph
+from rbsmf_jax.recipe.predictor import Ballot, Predictor
+from rbsmf_jax.recipe.scale import Scaler
+from rbsmf_jax.recipe.views import View
+from rbsmf_jax.support.errors import InputError
+
+KIND = "RBSMF"
+_STANDING = ("name", "k", "score", "ari", "description", "alternative")
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """The data that a model was fitted on, as far as new data must match it."""
+
+    count: int
+    names: list[str] | None = None
+    """A DataFrame's column names."""
+    file_names: list[str] | None = None
+    """The features' names in the file that a command read."""
+    image_shape: tuple[int, ...] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Saved:
+    params: dict[str, Any]
+    source: Source
+    encoder: Encoder
+    grouping: Grouping
+
+
+def save(path: str | os.PathLike[str], saved: Saved, samples: bool) -> None:
+    """Unless `samples` is set, nothing in the file is one sample's values or coordinates."""
+    grouping, source = saved.grouping, saved.source
+    entries = {
+        "params": saved.params,
+        "columns.count": source.count,
+        "columns.names": source.names,
+        "columns.file_names": source.file_names,
+        "columns.image_shape": source.image_shape,
+        "columns.levels": saved.encoder.levels,
+        "columns.spellings": saved.encoder.spellings,
+        **_from_predictor(grouping.predictor),
+        **_from_answers(grouping),
+    }
+    if samples and grouping.coordinates:
+        entries |= _from_coordinates(grouping.coordinates)
+    else:
+        tiny = np.bincount(grouping.labels, minlength=len(grouping.names)) < RECIPE.prototype_rows
+        entries["clusters.centres"] = np.where(tiny[:, None], np.nan, grouping.centres)
+    arrays = {name: value for name, value in entries.items() if isinstance(value, np.ndarray)}
+    archive.write(path, KIND, {name: value for name, value in entries.items() if name not in arrays}, arrays)
+
+
+def load(path: str | os.PathLike[str]) -> Saved:
+    """A file of any format so far."""
+    values, arrays = archive.read(path, KIND)
+    try:
+        entries = rbsmf_format1.migrate(values, arrays) if values["format"] == 1 else values | arrays
+        shape = entries["columns.image_shape"]
+        source = Source(
+            count=entries["columns.count"],
+            names=entries["columns.names"],
+            file_names=entries["columns.file_names"],
+            image_shape=shape and tuple(shape),
+        )
+        encoder = Encoder(entries["columns.levels"], entries["columns.spellings"])
+        return Saved(entries["params"], source, encoder, _to_grouping(entries))
+    except KeyError as error:
+        raise InputError(f"{path} is damaged: it lacks the entry {error}") from error
+
+
+def _from_scaler(prefix: str, scaler: Scaler) -> dict[str, Any]:
+    return {
+        f"{prefix}.low": scaler.low,
+        f"{prefix}.gain": scaler.gain,
+        f"{prefix}.power": scaler.power,
+        f"{prefix}.total": scaler.total,
+        f"{prefix}.largest": scaler.largest,
+    }
+
+
+def _to_scaler(prefix: str, entries: dict[str, Any]) -> Scaler:
+    return Scaler(
+        **{name: entries[f"{prefix}.{name}"] for name in ("low", "gain", "power", "total", "largest")}
+    )
+
+
+def _from_predictor(predictor: Predictor) -> dict[str, Any]:
+    imputer, view, ballot = predictor.imputer, predictor.view, predictor.ballot
+    return {
+        **_from_scaler("scale", imputer.scaler),
+        "gaps.mean": imputer.mean,
+        "gaps.axes": imputer.axes,
+        "gaps.steps": imputer.steps,
+        "gaps.momentum": imputer.momentum,
+        **_from_scaler("view", view.scaler),
+        "view.axes": view.axes,
+        "view.offset": view.offset,
+        "view.unit_rows": view.unit_rows,
+        "vote.points": ballot.points,
+        "vote.memberships": ballot.memberships,
+        "vote.support": ballot.support,
+        "vote.voters": ballot.voters,
+        "vote.sharpness": ballot.sharpness,
+        "vote.coincident": ballot.coincident,
+        "outliers.centres": predictor.centres,
+        "outliers.typical": predictor.typical,
+        "outliers.ordinary_score": predictor.ordinary_score,
+        "outliers.empty_is_missing": predictor.empty_is_missing,
+    }
+
+
+def _to_predictor(entries: dict[str, Any]) -> Predictor:
+    return Predictor(
+        imputer=Imputer(
+            scaler=_to_scaler("scale", entries),
+            mean=entries["gaps.mean"],
+            axes=entries["gaps.axes"],
+            steps=entries["gaps.steps"],
+            momentum=entries["gaps.momentum"],
+        ),
+        view=View(
+            scaler=_to_scaler("view", entries),
+            axes=entries["view.axes"],
+            offset=entries["view.offset"],
+            unit_rows=entries["view.unit_rows"],
+        ),
+        ballot=Ballot(
+            points=entries["vote.points"],
+            memberships=entries["vote.memberships"],
+            support=entries["vote.support"],
+            voters=entries["vote.voters"],
+            sharpness=entries["vote.sharpness"],
+            coincident=entries["vote.coincident"],
+        ),
+        centres=entries["outliers.centres"],
+        typical=entries["outliers.typical"],
+        ordinary_score=entries["outliers.ordinary_score"],
+        empty_is_missing=entries["outliers.empty_is_missing"],
+    )
+
+
+def _from_answers(grouping: Grouping) -> dict[str, Any]:
+    entries = {
+        "clusters.names": grouping.names,
+        "clusters.centres": grouping.centres,
+        "clusters.stability": grouping.cluster_stability,
+        "rows.labels": grouping.labels,
+        "rows.start_labels": grouping.start_labels,
+        "rows.confidence": grouping.confidence,
+        "rows.outlier_scores": grouping.outlier_scores,
+        "rows.stability": grouping.sample_stability,
+        "rows.alternatives": grouping.alternatives,
+        "fit.residuals": grouping.residuals,
+        "fit.converged": grouping.converged,
+        "fit.structured": grouping.structured,
+        "fit.missing": grouping.missing,
+        "fit.candidates": [{name: getattr(row, name) for name in _STANDING} for row in grouping.standings],
+    }
+    if choice := grouping.choice:
+        entries |= {
+            "choice.k": choice.k,
+            "choice.candidates": choice.candidates,
+            "choice.evidence": choice.evidence,
+        }
+    return entries
+
+
+def _to_grouping(entries: dict[str, Any]) -> Grouping:
+    choice = None
+    if "choice.k" in entries:
+        choice = Choice(
+            k=entries["choice.k"],
+            candidates=entries["choice.candidates"],
+            evidence=entries["choice.evidence"],
+            structured=entries["fit.structured"],
+        )
+    return Grouping(
+        predictor=_to_predictor(entries),
+        names=entries["clusters.names"],
+        centres=entries["clusters.centres"],
+        cluster_stability=entries["clusters.stability"],
+        labels=entries["rows.labels"],
+        start_labels=entries["rows.start_labels"],
+        confidence=entries["rows.confidence"],
+        outlier_scores=entries["rows.outlier_scores"],
+        sample_stability=entries["rows.stability"],
+        alternatives=entries["rows.alternatives"],
+        residuals=entries["fit.residuals"],
+        converged=entries["fit.converged"],
+        structured=entries["fit.structured"],
+        missing=entries["fit.missing"],
+        standings=[Standing(*(row[name] for name in _STANDING)) for row in entries["fit.candidates"]],
+        choice=choice,
+        coordinates=_to_coordinates(entries) if "samples.points" in entries else None,
+    )
+
+
+def _from_coordinates(coordinates: Coordinates) -> dict[str, Any]:
+    graph = coordinates.graph
+    return {
+        "samples.points": coordinates.points,
+        "samples.indicator": coordinates.indicator,
+        "samples.places": graph.places,
+        "samples.graph.data": graph.links.data,
+        "samples.graph.indices": graph.links.indices,
+        "samples.graph.indptr": graph.links.indptr,
+    }
+
+
+def _to_coordinates(entries: dict[str, Any]) -> Coordinates:
+    places = entries["samples.places"]
+    parts = tuple(entries[f"samples.graph.{part}"] for part in ("data", "indices", "indptr"))
+    links = sparse.csr_array(parts, (len(places), len(places)))
+    links.check_format()  # SciPy trusts the indices, and a wrong one would crash it
+    return Coordinates(entries["samples.points"], entries["samples.indicator"], LearnedGraph(links, places))

@@ -1,0 +1,144 @@
+"""A robust mixture: the factorization X ≈ VUᵀ with no graph, and a learned metric for its residuals.
+
+    max  Σ_i log Σ_c π_c t_ν(x_i; u_c, Σ_c)
+
+Student's t weighs a residual much as Hx does. Each Σ_c is shrunk towards the pooled covariance, and `step` is
+one round of EM (Peel and McLachlan 2000). A cluster that starts empty stays so, and a constant column has no
+effect, so k and the columns can be padded like the rows.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from rbsmf_jax.numerics import rows
+from rbsmf_jax.numerics.linalg import cross, matmul, squared_distances
+from rbsmf_jax.problem import Problem
+from rbsmf_jax.pytree import Scalar, cast, record, static
+
+USES_GRAPH = False
+TAKES_START = True
+TAKES_WEIGHTS = True
+NON_NEGATIVE = False
+
+
+@record
+class Params:
+    """For data in [0, 1] with a few dozen columns at most: a step costs k·n·m²."""
+
+    freedom: Scalar = 10.0
+    """ν, the degrees of freedom. Fewer give heavier tails."""
+    shrinkage: Scalar = 2.0
+    """The pooled covariance joins each cluster's as if it came from `shrinkage` · (m + 2) samples."""
+    floor: Scalar = 1e-4
+    """A variance added in every direction."""
+    tol: Scalar = 1e-3
+    """The share of the memberships that a step must move for the fit to go on."""
+    shared: bool = static(False)
+    """Whether all clusters use the pooled covariance."""
+    max_steps: int = static(200)
+
+
+@record
+class State:
+    centroids: jax.Array
+    """U, m×k."""
+    indicator: jax.Array
+    """V, n×k: each sample's posterior."""
+    trust: jax.Array
+    """n×k: the weight of each sample in each cluster's mean and covariance. An outlier has little."""
+    likelihood: jax.Array
+    """The log-likelihood, up to a constant."""
+    moved: jax.Array
+    """The share of the memberships that the last step moved."""
+
+
+def init(key: jax.Array, problem: Problem, params: Params) -> State:
+    """Starts from a partition."""
+    x = problem.x
+    members = jax.nn.one_hot(problem.start_labels(key), problem.k, dtype=x.dtype)
+    centroids = _weighted_means(x, rows.weigh(members, problem.weights))
+    return State(centroids.T, members, jnp.ones_like(members), jnp.zeros((), x.dtype), jnp.ones((), x.dtype))
+
+
+def step(state: State, problem: Problem, params: Params) -> State:
+    """Fits each cluster to its members, and then gives each sample its posterior."""
+    counts, params = problem.weights, cast(params, problem.x.dtype)
+    origin = rows.mean(problem.x, counts)
+    x = rows.mask(problem.x - origin, counts)
+    varying = rows.mask(x, counts, -jnp.inf).max(axis=0) > rows.mask(x, counts, jnp.inf).min(axis=0)
+    columns = jnp.count_nonzero(varying).astype(x.dtype)
+    members = rows.weigh(state.indicator, counts)
+    sizes, pull = members.sum(axis=0), members * state.trust
+    means = _weighted_means(x, pull)
+    squares, log_volumes = _mahalanobis(x, means, pull, sizes, columns, params)
+    tails = (params.freedom + columns) / 2 * jnp.log1p(squares / params.freedom)
+    priors = jnp.where(sizes > 0, jnp.log(jnp.where(sizes > 0, sizes, 1) / sizes.sum()), -jnp.inf)
+    joint = priors - log_volumes - tails
+    posterior = _keep_known(jax.nn.softmax(joint, axis=1), problem)
+    return State(
+        centroids=(means + origin).T,
+        indicator=posterior,
+        trust=(params.freedom + columns) / (params.freedom + squares),
+        likelihood=rows.total(jax.nn.logsumexp(joint, axis=1), counts),
+        moved=rows.total(jnp.abs(posterior - state.indicator), counts) / (2 * sizes.sum()),
+    )
+
+
+def _weighted_means(x: jax.Array, pull: jax.Array) -> jax.Array:
+    return cross(pull, x) / jnp.maximum(pull.sum(axis=0), 1e-9)[:, None]
+
+
+def _mahalanobis(
+    x: jax.Array, means: jax.Array, pull: jax.Array, sizes: jax.Array, columns: jax.Array, params: Params
+) -> tuple[jax.Array, jax.Array]:
+    """Each sample's squared distance from each mean in that cluster's metric, and ½ log det Σ_c."""
+    eye = jnp.eye(x.shape[1], dtype=x.dtype)
+
+    def whitening(covariance: jax.Array) -> tuple[jax.Array, jax.Array]:
+        lower = jnp.linalg.cholesky(covariance + params.floor * eye)
+        return jax.scipy.linalg.solve_triangular(lower, eye, lower=True).T, jnp.log(lower.diagonal()).sum()
+
+    def scatter(mean: jax.Array, weights: jax.Array) -> jax.Array:
+        return cross(weights[:, None] * (x - mean), x - mean)
+
+    if params.shared:
+        scatters = cross(pull.sum(axis=1)[:, None] * x, x) - cross(pull.sum(axis=0)[:, None] * means, means)
+        white, log_volume = whitening(scatters / sizes.sum())
+        return squared_distances(matmul(x, white), matmul(means, white)), log_volume
+
+    scatters = lax.map(lambda cluster: scatter(*cluster), (means, pull.T))
+    borrowed = params.shrinkage * (columns + 2)
+    covariances = (scatters + borrowed * scatters.sum(axis=0) / sizes.sum()) / (sizes + borrowed)[
+        :, None, None
+    ]
+
+    def measure(cluster: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        mean, covariance = cluster
+        white, log_volume = whitening(covariance)
+        return jnp.sum(matmul(x - mean, white) ** 2, axis=1), log_volume
+
+    squares, log_volumes = lax.map(measure, (means, covariances))
+    return squares.T, log_volumes
+
+
+def _keep_known(posterior: jax.Array, problem: Problem) -> jax.Array:
+    if problem.known is None or problem.start is None:
+        return posterior
+    given = jax.nn.one_hot(problem.start, problem.k, dtype=posterior.dtype)
+    return jnp.where(problem.known[:, None], given, posterior)
+
+
+def objective(state: State, problem: Problem, params: Params) -> jax.Array:
+    """The negative log-likelihood."""
+    return -state.likelihood
+
+
+def residual(state: State, problem: Problem, params: Params) -> jax.Array:
+    """The share of the memberships that the last step moved."""
+    return state.moved
+
+
+def labels(state: State) -> jax.Array:
+    """Each sample's likeliest cluster."""
+    return state.indicator.argmax(axis=1)

@@ -1,0 +1,150 @@
+"""From a factorization of the distinct rows to an answer for every row."""
+
+import dataclasses
+
+import numpy as np
+from scipy import ndimage, sparse
+
+from rbsmf_jax.recipe import criteria, matrix, neighbours
+from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.contest import Contest
+from rbsmf_jax.recipe.geometry import Geometry
+from rbsmf_jax.recipe.grouping import Coordinates, Grouping, Standing
+from rbsmf_jax.recipe.learned_graph import LearnedGraph
+from rbsmf_jax.recipe.predictor import Ballot, Predictor
+from rbsmf_jax.recipe.prototypes import Prototypes
+from rbsmf_jax.recipe.refine import Factorization
+from rbsmf_jax.recipe.rows import Rows
+from rbsmf_jax.recipe.task import Task
+
+
+@dataclasses.dataclass(frozen=True)
+class Solution:
+    """A factorization of the rows of a geometry, in one of its views."""
+
+    geometry: Geometry
+    view: str
+    graph: sparse.csr_array
+    start: np.ndarray
+    factors: Factorization
+    support: np.ndarray
+    """For each row, from 0 to 1: how far other candidates agree."""
+
+
+def gather(
+    task: Task, rows: Rows, solution: Solution, names: list[str], given: np.ndarray, structured: bool
+) -> Grouping:
+    """Numbers the clusters, places the duplicates and the outliers, and scores every row."""
+    geometry, factors, k = solution.geometry, solution.factors, len(names)
+    points, view = geometry.points(solution.view), geometry.viewer[solution.view]
+    numbers = _numbering(geometry, factors.labels, given, k)
+    found = numbers[factors.labels]
+    support = solution.support * _neighbourhood_share(solution.graph, found, k)
+    support = support if structured else support / k  # any split of one cloud is as good as another
+    prototypes = Prototypes.fit(points, geometry.counts, found)
+    memberships = np.eye(k, dtype=np.float32)[prototypes.labels]
+    ballot = Ballot(prototypes.points, memberships, np.float32(prototypes.averaging @ support))
+
+    aside = rows.places < 0
+    places = geometry.positions(rows.distinct)[rows.places]
+    labels, support = found[places], support[places]
+    if aside.any():
+        strays = view(rows.x[aside])
+        votes, support[aside] = ballot(strays)
+        labels[aside] = votes.argmax(axis=1)
+        places[aside] = neighbours.find(points, strays, 1)[0][:, 0]
+
+    members = rows.ordinary | (np.bincount(labels, rows.ordinary) == 0)[labels]
+    scaled = rows.imputer.scaler(rows.x)
+    centres, distances = _robust_centres(scaled, members, labels, k)
+    spread = distances[members & (distances > 1e-6)]
+    typical = float(np.median(spread)) if len(spread) else 1.0
+    predictor = Predictor(rows.imputer, view, ballot, centres, typical, empty_is_missing=rows.kind == "words")
+    confidence, scores = predictor.weigh(task.x, task.missing > 0, distances, support)
+    learned = LearnedGraph.spread(factors.learned, places)
+    return Grouping(
+        predictor=predictor,
+        names=names,
+        labels=labels,
+        start_labels=numbers[solution.start][places],
+        confidence=np.where(given >= 0, 1, confidence),
+        outlier_scores=scores,
+        centres=matrix.means(task.x, labels, k, members),
+        residuals=factors.residuals,
+        converged=factors.converged,
+        structured=structured,
+        missing=task.missing,
+        choice=None,
+        standings=[],
+        alternatives=np.zeros((0, len(labels)), int),
+        cluster_stability=None,
+        sample_stability=None,
+        coordinates=Coordinates(points, factors.indicator[:, np.argsort(numbers)][places], learned),
+    )
+
+
+def runners_up(rows: Rows, contest: Contest, labels: np.ndarray) -> tuple[list[Standing], np.ndarray]:
+    """How each candidate did, and every row's label in the best ones that really differ from `labels`."""
+    sample = contest.geometry
+    chosen = contest.alternatives(labels[sample.rows])
+    standings = [
+        Standing(
+            name=candidate.name,
+            k=sample.k,
+            score=float(contest.scores[at] - contest.scores[0]),
+            ari=criteria.adjusted_rand(contest.partitions[at], labels[sample.rows], sample.counts),
+            description=candidate.description,
+            alternative=chosen.index(at) if at in chosen else None,
+        )
+        for at, candidate in enumerate(contest.candidates)
+    ]
+    alternatives = [
+        _extended(rows, sample, contest.candidates[at].view, contest.partitions[at]) for at in chosen
+    ]
+    return standings, np.array(alternatives, int).reshape(len(chosen), len(labels))
+
+
+def _extended(rows: Rows, sample: Geometry, view: str, labels: np.ndarray) -> np.ndarray:
+    """A partition of the sample, for every row."""
+    distinct = np.full(len(rows.distinct) + 1, -1)
+    distinct[rows.places[sample.rows]] = _numbering(sample, labels, np.full(1, -1), sample.k)[labels]
+    extended = distinct[rows.places]
+    others = extended < 0
+    if others.any():
+        prototypes = Prototypes.fit(sample.points(view), sample.counts, extended[sample.rows])
+        extended[others] = prototypes.labels[prototypes.closest(sample.viewer[view](rows.x)[others])]
+    return extended
+
+
+def _numbering(geometry: Geometry, labels: np.ndarray, given: np.ndarray, k: int) -> np.ndarray:
+    """New numbers for the clusters: known ones keep theirs, and the rest go by size, largest first."""
+    sizes = np.bincount(labels, geometry.counts, k)
+    levels = np.bincount(labels, geometry.counts * geometry.x.sum(axis=1)[geometry.rows], k)  # to break ties
+    free = np.setdiff1d(np.arange(k), given)
+    numbers = np.arange(k)
+    numbers[free[np.lexsort((levels[free], -sizes[free]))]] = free
+    return numbers
+
+
+def _neighbourhood_share(graph: sparse.csr_array, labels: np.ndarray, k: int) -> np.ndarray:
+    """The chance that a walk of two steps from each point ends in its own cluster."""
+    degrees = graph.sum(axis=1).clip(1e-30)[:, None]
+    walked = np.eye(k, dtype=np.float32)[labels]
+    for _ in range(2):
+        walked = graph @ walked / degrees
+    return walked[np.arange(len(labels)), labels]
+
+
+def _robust_centres(
+    scaled: matrix.Matrix, members: np.ndarray, labels: np.ndarray, k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `members`' centres, which a few far ones must not drag, and each row's distance from its own."""
+
+    def measure(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        centres = np.nan_to_num(matrix.means(scaled, labels, k, members)).astype(np.float32)
+        return centres, matrix.distances(scaled, centres, labels)
+
+    centres, distances = measure(members)
+    usual = ndimage.median(distances, labels, np.arange(k))
+    near = members & (distances <= RECIPE.outlier_score * usual[labels])
+    return measure(near) if (near != members).any() else (centres, distances)

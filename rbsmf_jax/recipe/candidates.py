@@ -1,0 +1,103 @@
+"""Candidates: a view, a way to draw a first partition in it, and perhaps a mixture that improves that."""
+
+import dataclasses
+
+import numpy as np
+
+from rbsmf_jax.recipe import mixtures, partitions
+from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.geometry import Geometry
+
+_VIEWS = {
+    "raw": "the values as they are",
+    "whitened": "rescaled columns with the strongest trends levelled",
+    "unskewed": "standardised columns with long tails logged",
+    "weighted": "logged columns, weighted by how much they depend on others",
+    "linear": "standardised columns, weighted by how much they depend on others",
+    "profile": "the rows' profiles",
+    "levelled": "the rows' profiles with the strongest trends levelled",
+    "leading": "the strongest trends in the rows' profiles",
+    "logged": "standardised logarithms",
+}
+_METHODS = {
+    "near": "groups of near neighbours",
+    "merged": "small groups of neighbours, merged",
+    "far": "groups of wide neighbourhoods",
+    "own": "groups in your graph",
+    "kmeans": "compact groups",
+    "tree": "connected groups of similar sizes",
+    "loose": "connected groups of any size",
+}
+_FINISHES = {
+    "": "",
+    "mixture": ", reshaped by a robust mixture",
+    "topics": ", reshaped as topics",
+    "communities": ", reshaped as communities",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Candidate:
+    view: str
+    method: str
+    finish: str = ""
+
+    @classmethod
+    def named(cls, name: str) -> "Candidate":
+        return cls(*name.split())
+
+    @property
+    def name(self) -> str:
+        return f"{self.view} {self.method} {self.finish}".strip()
+
+    @property
+    def description(self) -> str:
+        """
+        >>> Candidate.named("raw kmeans mixture").description
+        'compact groups, reshaped by a robust mixture, in the values as they are'
+        """
+        return f"{_METHODS[self.method]}{_FINISHES[self.finish]}, in {_VIEWS[self.view]}"
+
+    @property
+    def uses_graph(self) -> bool:
+        return self.method in ("near", "merged", "far", "own")
+
+    @property
+    def reach(self) -> str:
+        """The graph that goes with the candidate."""
+        return "own" if self.method == "own" else "near"
+
+    def embedding(self, geometry: Geometry) -> np.ndarray:
+        """The diffusion map of a candidate that uses a graph."""
+        return geometry.embedding(self.view, "far" if self.method == "far" else self.reach)
+
+    def partition(self, geometry: Geometry, guess: np.ndarray | None = None) -> np.ndarray:
+        """The first partition into k clusters, which no label guides. `guess` comes from a sample of the rows."""
+        k, counts = geometry.k, geometry.counts
+        if self.method == "merged":
+            finer = partitions.kmeans(
+                self.embedding(geometry), counts, min(2 * k, len(counts)), geometry.seed
+            )
+            return partitions.merged(geometry.graph(self.view, "near"), finer, k)
+        if self.uses_graph:
+            return partitions.kmeans(self.embedding(geometry), counts, k, geometry.seed, guess)
+        if guess is not None:
+            return guess
+        if self.method == "kmeans":
+            return partitions.kmeans(geometry.points(self.view), counts, k, geometry.seed)
+        gini = RECIPE.even_gini if self.method == "tree" else RECIPE.uneven_gini
+        return partitions.genie(geometry.tree(self.view), counts, k, gini)
+
+    def finished(self, geometry: Geometry, labels: np.ndarray, held: np.ndarray) -> np.ndarray:
+        """`labels` after the mixture, if any, with no cluster empty. The `held` ones stay."""
+        k = geometry.k
+        labels = partitions.with_none_empty(labels, k, held)
+        if not self.finish:
+            return labels
+        if self.finish == "mixture":
+            improved = mixtures.robust(geometry, self.view, labels, k, held)
+        elif self.finish == "communities":
+            improved = mixtures.communities(geometry, self.view, labels, k, held)
+        else:
+            improved = mixtures.topics(geometry, labels, k, held)
+        return improved if len(np.unique(improved)) == k else labels

@@ -1,0 +1,87 @@
+"""What a table's columns are like: skewed, discrete, or independent of the others."""
+
+import numpy as np
+from scipy import special, stats
+
+from rbsmf_jax.recipe import scale
+from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.scale import Scaler
+
+
+def unskewing(x: np.ndarray) -> Scaler:
+    """For each skewed column, the mildest log(1 + gain · x) that makes it about symmetric."""
+    scaler = scale.to_unit_range(x, each_column=True)
+    unit = scaler(x).astype(float)
+    gain, power = np.ones(x.shape[1]), scaler.power.copy()
+    skewed = (_skewness(unit) > RECIPE.skewness) & ~two_valued(x)
+    for _ in range(7):
+        gain[skewed] *= 4
+        power[skewed] = scale.LOG
+        skewed[skewed] = _skewness(np.log1p(gain[skewed] * unit[:, skewed])) > RECIPE.skewness
+    return Scaler(scaler.low, scaler.gain * gain, power)
+
+
+def _skewness(x: np.ndarray) -> np.ndarray:
+    centred = x - x.mean(axis=0)
+    return np.mean(centred * centred * centred, axis=0) / (centred.var(axis=0) ** 1.5).clip(1e-300)
+
+
+def two_valued(x: np.ndarray) -> np.ndarray:
+    """Whether each column has no value between its extremes."""
+    return ~np.any((x > np.fmin.reduce(x)) & (x < np.fmax.reduce(x)), axis=0)
+
+
+def spreads(x: np.ndarray) -> np.ndarray:
+    """The standard deviation that each column should get: 1, but less for a 0/1 column, and little for a rare value."""
+    share = np.mean(x > np.fmin.reduce(x), axis=0)
+    rarest = 0.5 / RECIPE.discrete_values
+    category = np.sqrt(share * (1 - share) / share.clip(rarest))
+    return np.where(two_valued(x), category, 1)
+
+
+def is_discrete(x: np.ndarray) -> np.ndarray:
+    """Whether one value holds so many of each column's rows that it would pass for a cluster."""
+    ordered, run = np.sort(x, axis=0), max(len(x) // RECIPE.discrete_values, 4)
+    return (ordered[run:] == ordered[:-run]).any(axis=0)
+
+
+def tied_variance(x: np.ndarray) -> np.ndarray:
+    """If each column were a rounded Gaussian: the share of its variance that the rounding hides."""
+    below = (stats.rankdata(x, "min", axis=0) - 1) / len(x)
+    within = stats.rankdata(x, "max", axis=0) / len(x)
+    expected = (stats.norm.pdf(special.ndtri(below)) - stats.norm.pdf(special.ndtri(within))) / (
+        within - below
+    )
+    return 1 - expected.var(axis=0)
+
+
+def associations(x: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pearson's χ² for each pair of the user's columns, and its degrees of freedom.
+
+    Columns with one `sources` entry are the values of one category, and count as one column.
+    """
+    bins = [_bins(x[:, sources == source]) for source in range(sources.max() + 1)]
+    widths = np.array([len(indicator) for indicator in bins])
+    indicators, edges = np.vstack(bins), np.cumsum(widths) - widths
+    joint = (indicators @ indicators.T).astype(float)
+    ratios = joint**2 / np.outer(joint.diagonal(), joint.diagonal())
+    squares = len(x) * (np.add.reduceat(np.add.reduceat(ratios, edges, axis=0), edges, axis=1) - 1)
+    np.fill_diagonal(squares, 0)
+    return squares, np.outer(widths - 1, widths - 1)
+
+
+def dependence(x: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """For each column, from 0 to 1: its three largest χ² with others, less what chance would give."""
+    squares, freedom = associations(x, sources)
+    excess = (squares - freedom - 2 * np.sqrt(2 * freedom)).clip(1e-6) - 1e-6
+    strength = np.sort(excess, axis=1)[:, -3:].sum(axis=1)
+    return (strength / strength.max() if strength.any() else strength)[sources]
+
+
+def _bins(x: np.ndarray) -> np.ndarray:
+    """One row of 0 and 1 for each value of a category, or for each quantile of a number."""
+    codes, count = x.argmax(axis=1), int(np.clip(np.sqrt(len(x) / 5), 3, 8))
+    if x.shape[1] == 1:
+        few = len(np.unique(x)) <= count
+        codes = x[:, 0] if few else (stats.rankdata(x[:, 0]) - 0.5) * count // len(x)
+    return np.float32(np.unique(codes)[:, None] == codes)

@@ -1,0 +1,99 @@
+"""Every number of the recipe, apart from the judge's fitted table. docs/recipe.md says what each earns."""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class Constants:
+    # Kinds of data
+    low_columns: int = 3
+    """Data with at most this many columns, all numeric, is `low`."""
+    table_columns: int = 100
+    """With at most this many, or with categories, it is a `table`."""
+    word_zeros: float = 0.9
+    """Wider data with this share of zeros, and no negative value, is `words`."""
+
+    # Gross outliers
+    outlier_score: float = 3.0
+    """A row is far if it lies this many times the usual distance from the centre."""
+    usual_quantile: float = 0.75
+    """The usual distance is the one that this share of the rows stay within."""
+    column_tail: float = 0.02
+    """The share of a column, at each end, that does not set its unit in that distance."""
+
+    # Views
+    spare_axes: int = 8
+    """A table's view keeps k principal axes and this many more, and a wide one 2.5 times as many in all."""
+    bent_mean: float = 0.25
+    """A column crowded at its low end is bent, at most by a root, until its mean is this share of its range."""
+    two_valued_range: float = 0.3
+    """The range of a yes/no column beside graded ones of range 1. At full range it would split any data."""
+    lift: float = 3.0
+    """The constant that joins each whitened row before it gets unit length, so that length still counts."""
+    levelled_share: float = 0.2
+    """Whitening levels k axes, but at most this share of the columns: a narrow table has none to spare."""
+    log_mean: float = 5.0
+    """The mean cell of each row before log(1 + x)."""
+    skewness: float = 1.2
+    """A table's column is logged until it is no more skewed than this."""
+    discrete_values: int = 10
+    """A column is discrete if one value holds more than one row in this many."""
+    independent_weight: float = 0.1
+    """The squared weight of a column that depends on no other, beside 1 more for the most dependent."""
+
+    # Graphs
+    near_neighbours: float = 1.75
+    """A near graph has this times √(n/k) neighbours, within `near_range`."""
+    near_range: tuple[int, int] = (8, 24)
+    far_share: float = 1 / 3
+    """A far graph has this share of a mean cluster as neighbours, but no fewer than a near one."""
+    one_sided_weight: float = 0.1
+    """The weight of an edge that only one end asks for, beside 1 more for a mutual one."""
+    diffusion_steps: int = 12
+
+    # Mixtures and trees
+    mixture_axes: int = 32
+    least_variance: float = 1e-3
+    """No cluster is thinner than this share of the mean variance, in any direction."""
+    own_covariances: int = 32
+    """With more clusters than this, all share one covariance."""
+    topic_length: float = 15.0
+    """Every document counts as this many words, which keeps its memberships soft."""
+    topic_smoothing: float = 0.3
+    """How much of the overall word distribution joins each topic's."""
+    even_gini: float = 0.3
+    uneven_gini: float = 0.7
+    """The inequality of cluster sizes that each of the two spanning-tree candidates allows."""
+
+    # The judge
+    least_cut: float = 0.002
+    """Cuts below this share of a cluster's edges are equally clean."""
+    temperature: float = 0.03
+    """A candidate whose score is this far below the best has 1/e of its say in the confidence."""
+    false_alarms: float = 1e-3
+    """The chance that one test for structure fires on data that has none."""
+
+    # Known labels
+    spreading: float = 0.95
+    """The share of a known label that each step of a walk carries on."""
+
+    # Prediction
+    voters: int = 8
+    sharpness: float = 4.0
+    """A prototype's vote falls with this power of its squared distance."""
+
+    # Budgets, which bound time, memory and disclosure. No score chose them.
+    judged_rows: int = 2500
+    fitted_rows: int = 10_000
+    """The rows on which a view is fitted; ten times as many if they are sparse."""
+    exact_search_rows: int = 10_000
+    most_axes: int = 256
+    most_neighbours: int = 100
+    most_clusters: int = 60
+    """The cap on a chosen k."""
+    prototype_rows: int = 3
+    """The fewest rows that a prototype averages."""
+    most_prototypes: int = 4096
+
+
+RECIPE = Constants()

@@ -1,0 +1,115 @@
+"""The number of clusters: a few quick candidates try each k, and a judge of their own compares them."""
+
+import dataclasses
+from collections.abc import Iterable
+
+import numpy as np
+from scipy import special
+
+from rbsmf_jax.recipe import criteria, judge, partitions
+from rbsmf_jax.recipe.candidates import Candidate
+from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.geometry import Geometry
+
+Eigenpairs = tuple[np.ndarray, np.ndarray]
+
+SCOUTING_K = 8
+"""The k for which views and graphs are made while the real one is unknown."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Choice:
+    """The chosen k and the reasons for it."""
+
+    k: int
+    """The candidate with the most evidence, or 1 without structure; at least the number of known classes."""
+    candidates: np.ndarray
+    evidence: np.ndarray
+    """For each candidate k: the ARI that the judge expects of it."""
+    structured: bool
+    """Whether the data is clearly more than one cloud."""
+
+    @property
+    def capped(self) -> bool:
+        """Whether k is the largest that was tried, so that there may be more clusters."""
+        return len(self.candidates) > 1 and bool(self.k == self.candidates[-1])
+
+
+@dataclasses.dataclass(frozen=True)
+class Attempt:
+    scout: str
+    k: int
+    labels: np.ndarray
+    measured: dict[str, float]
+
+
+def attempts(geometry: Geometry, names: Iterable[str]) -> list[Attempt]:
+    """Each scout's partition for each k worth trying: a ladder, and wherever a graph has its largest eigengap."""
+    most = min(RECIPE.most_clusters, int(geometry.counts.sum()) // 3, len(geometry.rows))
+    scouts = [Candidate.named(name) for name in names]
+    spectra = {scout: _eigenpairs(geometry, scout, most + 1) for scout in scouts}
+    gaps = {
+        scout: np.diff(
+            np.log(np.append(spectrum[0], 1) + RECIPE.least_cut), prepend=0
+        )  # after the k-th, at k
+        for scout, spectrum in spectra.items()
+        if spectrum
+    }
+    ladder = np.rint(np.geomspace(2, most, 20)).astype(int)
+    views = list(dict.fromkeys(scout.view for scout in scouts))
+    wanted = [f"{view}: {criterion}" for view in views for criterion in criteria.OF_A_VIEW]
+    found = []
+    for k in np.union1d(ladder, [2 + gap[2 : most + 1].argmax() for gap in gaps.values()]).tolist():
+        rivals = [_partition(geometry, scout, spectra[scout], k) for scout in scouts]
+        mean_gap = np.mean([gap[k] for gap in gaps.values()])
+        for scout, labels, values in zip(
+            scouts, rivals, judge.measure(geometry, wanted, rivals), strict=True
+        ):
+            measured = {name: values[name] for name in ("agreement", "evenness", "smallest")}
+            measured |= {"log k": np.log(k), "squared log k": np.log(k) ** 2}
+            measured |= {
+                "own eigengap": gaps[scout][k] if scout in gaps else mean_gap,
+                "mean eigengap": mean_gap,
+            }
+            for criterion in criteria.OF_A_VIEW:
+                measured[f"own {criterion}"] = values[f"{scout.view}: {criterion}"]
+                measured[f"mean {criterion}"] = np.mean([values[f"{view}: {criterion}"] for view in views])
+            found.append(Attempt(scout.name, k, labels, measured))
+    return found
+
+
+def _eigenpairs(geometry: Geometry, scout: Candidate, count: int) -> Eigenpairs | None:
+    """Those of the scout's graph, if it has one. A user's graph stands in for every scout's."""
+    if geometry.own_graph is not None:
+        return geometry.eigenpairs("", "own", count)
+    return geometry.eigenpairs(scout.view, scout.method, count) if scout.uses_graph else None
+
+
+def _partition(geometry: Geometry, scout: Candidate, spectrum: Eigenpairs | None, k: int) -> np.ndarray:
+    """One quick k-means run."""
+    if spectrum:
+        points = partitions.diffusion_map(spectrum[0][: 2 * k], spectrum[1][:, : 2 * k], k)
+    else:
+        points = geometry.points(scout.view)
+    labels = partitions.kmeans(points, geometry.counts, k, geometry.seed, runs=0 if spectrum else 1)
+    return partitions.with_none_empty(labels, k, np.zeros(len(labels), bool))
+
+
+def choose(geometry: Geometry, least: int, structured: bool) -> Choice:
+    """The k, from `least`, of the attempt that agrees best with those that the judge believes in.
+
+    Where it hesitates between a coarse and a fine grouping, that is one between them.
+    """
+    if geometry.counts.sum() < 9:
+        return Choice(least, np.zeros(0, int), np.zeros(0), structured=False)
+    referee = judge.load()[geometry.viewer.kind]["count"]
+    found = attempts(geometry, referee.priors)
+    odds = special.softmax(referee.scores([a.measured for a in found], [a.scout for a in found]))
+    believed = np.argsort(-odds, kind="stable")[:16]
+    agreements = [
+        [criteria.adjusted_rand(a.labels, found[b].labels, geometry.counts) for b in believed] for a in found
+    ]
+    counts = np.unique([attempt.k for attempt in found])
+    evidence = np.average(agreements, axis=1, weights=odds[believed]).reshape(len(counts), -1).max(axis=1)
+    best = counts[np.where(counts >= least, evidence, -1).argmax()] if structured else 1
+    return Choice(max(int(best), least), counts, evidence, structured)

@@ -1,0 +1,101 @@
+"""The whole recipe, a line for each step. docs/recipe.md tells it in words."""
+
+import dataclasses
+
+import numpy as np
+
+from rbsmf_jax.recipe import answers, count, partial_labels, refine, structure
+from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.contest import Contest
+from rbsmf_jax.recipe.geometry import Geometry
+from rbsmf_jax.recipe.grouping import Grouping
+from rbsmf_jax.recipe.prototypes import Prototypes
+from rbsmf_jax.recipe.rows import Rows
+from rbsmf_jax.recipe.stability import stability
+from rbsmf_jax.recipe.task import Task
+from rbsmf_jax.support.errors import InputError
+
+
+def fit(task: Task) -> Grouping:
+    """Groups the rows of a task with no true label."""
+    task.progress("preparing the rows")
+    rows = task.rows()
+    sample = judged_sample(task, rows, task.k or count.SCOUTING_K)
+    structured = task.graph is not None or structure.has_structure(sample.viewer)
+
+    choice = None
+    if task.k is None:
+        task.progress("choosing the number of clusters")
+        choice = count.choose(sample, task.least, structured)
+        sample = judged_sample(task, rows, choice.k)
+    given, names = task.partial.clusters(sample.k)
+
+    task.progress("comparing candidates")
+    contest = Contest.run(sample, given[sample.rows])
+    whole, start, support = _on_all_rows(task, rows, contest, given)
+    if len(np.unique(start)) < sample.k:
+        raise InputError(
+            f"the known labels leave too few free samples to fill {sample.k} clusters; ask for fewer"
+        )
+
+    task.progress("factorizing")
+    solution = _refined(contest, whole, start, support, given[whole.rows])
+    grouping = answers.gather(task, rows, solution, names, given, structured)
+    standings, alternatives = answers.runners_up(rows, contest, grouping.labels)
+    grouping = dataclasses.replace(grouping, choice=choice, standings=standings, alternatives=alternatives)
+
+    if task.resamples:
+        task.progress("resampling")
+        labels = grouping.labels[whole.rows]
+        clusters, points = stability(contest.candidates[0], whole, labels, given[whole.rows], task.resamples)
+        samples = points[grouping.coordinates.graph.places]
+        grouping = dataclasses.replace(grouping, cluster_stability=clusters, sample_stability=samples)
+    return grouping
+
+
+def judged_sample(task: Task, rows: Rows, k: int) -> Geometry:
+    """The rows on which candidates are compared. A user's graph cannot be sampled, so it keeps them all."""
+    most = max(RECIPE.judged_rows, 8 * k) if task.graph is None else len(rows.distinct)
+    known = np.flatnonzero(task.partial.codes[rows.distinct] >= 0)
+    firsts = np.unique(task.partial.codes[rows.distinct[known]], return_index=True)[1]
+    positions, counts = rows.sample(most, np.append(known[firsts], known[: RECIPE.judged_rows // 4]))
+    chosen = rows.distinct[positions]
+    graph = None if task.graph is None else task.graph[chosen][:, chosen]
+    viewer = rows.viewer(k, RECIPE.judged_rows)
+    return Geometry(rows.x, chosen, counts, viewer, task.seed, task.neighbours, graph)
+
+
+def _on_all_rows(
+    task: Task, rows: Rows, contest: Contest, given: np.ndarray
+) -> tuple[Geometry, np.ndarray, np.ndarray]:
+    """All distinct rows, the winner's partition of them, and the other candidates' support for it."""
+    sample, winner, labels = contest.geometry, contest.candidates[0], contest.partitions[0]
+    support = contest.support(labels)
+    if len(sample.rows) == len(rows.distinct):
+        return sample, labels, support
+    task.progress("fitting the winner to all rows")
+    viewer = rows.viewer(sample.k, RECIPE.fitted_rows)
+    whole = Geometry(rows.x, rows.distinct, rows.counts, viewer, task.seed, task.neighbours)
+    points = whole.points(winner.view)
+    prototypes = Prototypes.fit(viewer[winner.view](rows.x[sample.rows]), sample.counts, labels)
+    cells = prototypes.closest(points)
+    cells[rows.places[sample.rows]] = prototypes.homes
+    order = np.argsort(cells, kind="stable")  # close rows come together, so that gathers hit the cache
+    whole, cells = whole.part(order), cells[order]
+    first = winner.partition(whole, guess=prototypes.labels[cells])
+    start = partial_labels.guided(winner, whole, first, given[whole.rows])
+    return whole, start, (prototypes.averaging @ support)[cells]
+
+
+def _refined(
+    contest: Contest, whole: Geometry, start: np.ndarray, support: np.ndarray, given: np.ndarray
+) -> answers.Solution:
+    """RBSMF from the winner. If the judge prefers the start to what it made, it runs again with that held."""
+    winner = contest.candidates[0]
+    points = whole.points(winner.view)
+    graph = partial_labels.constrained(whole.graph(winner.view, winner.reach), given)
+    factors = refine.factorize(points, whole.counts, graph, start, held=given >= 0)
+    judged = whole.positions(contest.geometry.rows)
+    if (factors.labels != start).any() and not contest.prefers(factors.labels[judged], start[judged]):
+        factors = refine.factorize(points, whole.counts, graph, start, held=np.ones(len(start), bool))
+    return answers.Solution(whole, winner.view, graph, start, factors, support)

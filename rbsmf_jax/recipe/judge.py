@@ -1,0 +1,66 @@
+"""The judge, which predicts from a partition's criteria how much more accurate it is than its rivals.
+
+`python -m benchmarks.fit_judge` fits the table that ships in judge.json.
+"""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rbsmf_jax.recipe import criteria
+from rbsmf_jax.recipe.geometry import Geometry
+
+TABLE = Path(__file__).with_suffix(".json")
+
+
+@dataclasses.dataclass(frozen=True)
+class Judge:
+    weights: Mapping[str, float]
+    """For each criterion."""
+    spreads: Mapping[str, float]
+    """How much each criterion usually differs among rivals."""
+    priors: Mapping[str, float]
+    """For each candidate: what it scores over its criteria. These are the candidates that run."""
+
+    def features(self, measured: Sequence[Mapping[str, float]]) -> np.ndarray:
+        """Rivals × criteria, centred on the median rival and compressed, so that none outweighs all others."""
+        values = np.array([[rival[name] for name in self.weights] for rival in measured])
+        return np.arcsinh(
+            (values - np.median(values, axis=0)) / [self.spreads[name] for name in self.weights]
+        )
+
+    def scores(self, measured: Sequence[Mapping[str, float]], names: Sequence[str]) -> np.ndarray:
+        """One for each rival. `names` are their candidates; an unknown one has no prior."""
+        priors = [self.priors.get(name, 0.0) for name in names]
+        return self.features(measured) @ list(self.weights.values()) + priors
+
+
+def measure(
+    geometry: Geometry, wanted: Collection[str], partitions: Sequence[np.ndarray]
+) -> list[dict[str, float]]:
+    """The `wanted` criteria of each partition, and its `agreement`: its mean ARI with its rivals."""
+    rivals = partitions[:: len(partitions) // 24 + 1]
+    return [
+        criteria.measure(geometry, wanted, labels)
+        | {"agreement": np.mean([criteria.adjusted_rand(labels, rival, geometry.counts) for rival in rivals])}
+        for labels in partitions
+    ]
+
+
+def score(geometry: Geometry, partitions: Sequence[np.ndarray], names: Sequence[str]) -> np.ndarray:
+    """The verdict on rival partitions, which these candidates made."""
+    referee = load()[geometry.viewer.kind]["candidates"]
+    return referee.scores(measure(geometry, referee.weights, partitions), names)
+
+
+@functools.cache
+def load() -> dict[str, dict[str, Judge]]:
+    """For each kind of data, the judge of `candidates` and that of the `count` of clusters."""
+    table = json.loads(TABLE.read_bytes())
+    return {
+        kind: {role: Judge(**fields) for role, fields in judges.items()} for kind, judges in table.items()
+    }

@@ -1,0 +1,140 @@
+"""Partial labels: how they are read, and how they guide a candidate."""
+
+import dataclasses
+import re
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics import pairwise_distances_argmin
+from sklearn.preprocessing import normalize
+
+from rbsmf_jax.recipe import affinity, matrix
+from rbsmf_jax.recipe.candidates import Candidate
+from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.geometry import Geometry
+from rbsmf_jax.support.errors import InputError
+from rbsmf_jax.support.text import to_labels
+
+
+@dataclasses.dataclass(frozen=True)
+class PartialLabels:
+    """The labels that a user knows."""
+
+    codes: np.ndarray
+    """For each sample an index into `names`, or −1."""
+    names: list[str]
+
+    @classmethod
+    def read(cls, labels: Any, n: int, index: Any = None) -> Self:
+        """Takes numbers or text. None, NaN and a missing cell's spellings mean unknown, and so does −1.
+
+        But −1 is a class where it stands beside +1 alone and blanks mark the unknown. A Series is matched to
+        the data's `index`, and anything else is read in order.
+        """
+        if labels is None:
+            return cls(np.full(n, -1), [])
+        import pandas as pd
+
+        if isinstance(labels, pd.Series) and index is not None:
+            labels = _matched(labels, index)
+        labels = np.asarray(labels, object)
+        if labels.shape != (n,):
+            raise InputError(f"partial_labels must have an entry for each of {n} samples, not {labels.shape}")
+        codes, values = pd.factorize(labels, use_na_sentinel=False)
+        cells = to_labels(np.where(pd.isna(values), None, values))
+        texts = [cell and re.sub(r"^\+?(-?\d+)(\.0+)?$", r"\1", cell) for cell in cells]
+        signs = set(texts) == {"-1", "1", None}
+        names = sorted(text for text in set(texts) if text and (signs or text != "-1"))
+        numbers = {name: number for number, name in enumerate(names)}
+        return cls(np.array([numbers.get(text, -1) for text in texts])[codes], names)
+
+    def clusters(self, k: int) -> tuple[np.ndarray, list[str]]:
+        """Each sample's cluster or −1, and the k names. Labels from 0 to k − 1 keep their numbers."""
+        if len(self.names) > k:
+            raise InputError(f"the known labels name {len(self.names)} classes, more than the {k} clusters")
+        numbers = [str(i) for i in range(k)]
+        if set(self.names) <= set(numbers):
+            return np.array([*map(int, self.names), -1])[self.codes], numbers
+        return self.codes, self.names + [f"unnamed {i}" for i in range(len(self.names), k)]
+
+
+def _matched(labels: Any, index: Any) -> Any:
+    """A Series in the order of `index`. One that was never given ids is in that order already."""
+    unnamed = type(labels.index).__name__ == "RangeIndex" and index.dtype.kind not in "iu"
+    if labels.index.equals(index) or unnamed:
+        return labels
+    strangers = labels.index.difference(index)
+    if len(strangers):
+        raise InputError(f"partial_labels has the id {strangers[0]!r}, which X's index lacks")
+    if not labels.index.is_unique:
+        raise InputError(
+            "partial_labels repeats an id; give it X's own index, or pass its values in X's order"
+        )
+    return labels.astype(object).reindex(index)
+
+
+def guided(candidate: Candidate, geometry: Geometry, unaided: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """The candidate's partition under the labels `given`, which are −1 where unknown.
+
+    `unaided` is its first partition without them, which seeds the clusters that have no label.
+    """
+    k, held = geometry.k, given >= 0
+    if not held.any():
+        return candidate.finished(geometry, unaided, held)
+    votes = np.zeros((k, k))
+    np.add.at(votes, (unaided[held], given[held]), 1)
+    labels = linear_sum_assignment(-votes)[1][unaided]
+    if candidate.method == "kmeans":
+        points = geometry.points(candidate.view)
+        seeds = _seeds(given, labels, points)
+        labels = pairwise_distances_argmin(points, np.nan_to_num(matrix.means(points, seeds, k, seeds >= 0)))
+    elif candidate.uses_graph:
+        embedding = candidate.embedding(geometry)
+        graph = constrained(geometry.graph(candidate.view, candidate.reach), given)
+        labels = _spread(affinity.normalised(graph), _seeds(given, labels, embedding), embedding, k)
+    return candidate.finished(geometry, np.where(held, given, labels), held)
+
+
+def constrained(graph: sparse.csr_array, given: np.ndarray) -> sparse.csr_array:
+    """Cuts the edges between different known labels, and chains the samples that share one."""
+    rows = np.flatnonzero(given >= 0)
+    if not len(rows):
+        return graph
+    pairs = graph.tocoo()
+    a, b = given[pairs.row], given[pairs.col]
+    kept = sparse.csr_array(
+        (np.where((a < 0) | (b < 0) | (a == b), pairs.data, 0), pairs.coords), graph.shape
+    )
+    rows = rows[np.argsort(given[rows], kind="stable")]
+    weights = np.where(given[rows[:-1]] == given[rows[1:]], np.median(pairs.data), 0)
+    chain = sparse.csr_array((weights, (rows[:-1], rows[1:])), graph.shape)
+    return kept + chain + chain.T
+
+
+def _seeds(given: np.ndarray, labels: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """`given`, and for each cluster of `labels` that has no known label, its most central points."""
+    seeds = given.copy()
+    named, sizes = np.unique(given[given >= 0], return_counts=True)
+    for cluster in np.setdiff1d(labels[given < 0], named):
+        rows = np.flatnonzero((labels == cluster) & (given < 0))
+        offsets = np.linalg.norm(points[rows] - points[rows].mean(axis=0), axis=1)
+        seeds[rows[np.argsort(offsets)[: int(np.median(sizes))]]] = cluster
+    return seeds
+
+
+def _spread(graph: sparse.csr_array, seeds: np.ndarray, embedding: np.ndarray, k: int) -> np.ndarray:
+    """Label spreading (Zhou et al. 2004), then a pull towards the nearest class in the diffusion map.
+
+    A class's score is damped by its count of seeds, so that a large one does not flood the rest.
+    """
+    sources = (seeds[:, None] == np.arange(k)).astype(np.float32)
+    scores = np.zeros_like(sources)
+    for _ in range(round(2 / (1 - RECIPE.spreading))):
+        scores = RECIPE.spreading * (graph @ (scores + sources))
+    scores = normalize(scores / np.sqrt(sources.sum(axis=0).clip(1)), "l1")
+    labels = np.where(seeds >= 0, seeds, scores.argmax(axis=1))
+    centres = np.nan_to_num(matrix.means(embedding, labels, k, (seeds >= 0) | scores.any(axis=1)))
+    scores += embedding @ centres.T - np.sum(centres**2, axis=1) / 2
+    return np.where(seeds >= 0, seeds, scores.argmax(axis=1))

@@ -1,0 +1,118 @@
+"""First partitions of weighted points: by k-means, along a graph, or along a spanning tree."""
+
+import warnings
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import euclidean_distances
+
+from rbsmf_jax.recipe import matrix
+from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.views import unit_rows
+
+
+def kmeans(
+    points: np.ndarray, counts: np.ndarray, k: int, seed: int, guess: np.ndarray | None = None, runs: int = 4
+) -> np.ndarray:
+    """The best of several k-means runs on a bounded sample, in which point i stands for `counts[i]` samples.
+
+    One starts from the pivots of a QR factorization (Damle, Minden and Ying 2019), which find every separate
+    cluster of a graph cheaply, and one from the labels `guess`. Up to `runs` more start from k-means++.
+    """
+    rows, weights = matrix.representatives(counts, 2 * RECIPE.judged_rows + 20 * k)
+    if guess is not None:  # so that its smallest clusters are in the sample
+        members = np.unique(guess, return_index=True)[1]
+        rows, weights = np.append(rows, members), np.append(weights, counts[members].clip(max=1))
+    sample, searches = points[rows], []
+    if points.shape[1] >= k:
+        pivots = linalg.qr(sample[:, :k].T, mode="r", pivoting=True, check_finite=False)[1][:k]
+        searches.append(KMeans(k, init=sample[pivots], n_init=1))
+    if guess is not None:
+        searches.append(KMeans(k, init=np.nan_to_num(matrix.means(points, guess, k, counts)), n_init=1))
+    affordable = min(int(3e7 / (sample.size * k)), runs)
+    if affordable or not searches:
+        searches.append(KMeans(k, n_init=max(affordable, 1), random_state=seed))
+    with warnings.catch_warnings(
+        action="ignore", category=ConvergenceWarning
+    ):  # fewer distinct points than k
+        fits = [search.fit(sample, sample_weight=weights) for search in searches]
+    return min(fits, key=lambda fit: fit.inertia_).predict(points)
+
+
+def diffusion_map(values: np.ndarray, vectors: np.ndarray, k: int) -> np.ndarray:
+    """Unit rows from a Laplacian's lowest eigenvectors, each weighted by (1 − λ)^t.
+
+    The walk is longer on the fine graph of a large sample. Eigenvectors past the k-th help where clusters
+    overlap, and would split a large cluster where they do not. So they fade with the gap λ_k / λ_(k+1), and a
+    graph that falls into k components gives just those.
+    """
+    steps = max(RECIPE.diffusion_steps, min(0.3 / values[k - 1], len(vectors) / 1000))
+    weights = (1 - values).clip(0.5) ** steps
+    if len(values) > k:
+        weights[k:] *= (values[k - 1] / values[k]) ** 2 * values[k] / values[k:]
+    return unit_rows(vectors * weights.astype(np.float32))
+
+
+def merged(graph: sparse.csr_array, labels: np.ndarray, k: int) -> np.ndarray:
+    """Joins the two clusters that are most tightly linked for their volumes, until k are left."""
+    labels = np.unique(labels, return_inverse=True)[1]
+    members = sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
+    links = (members @ graph @ members.T).toarray()
+    volumes, owners = links.sum(axis=1) + 1e-30, np.arange(len(links))
+    for _ in range(len(links) - k):
+        left = np.unique(owners)
+        tightness = (links[np.ix_(left, left)] + 1e-9) / np.outer(volumes[left], volumes[left])
+        np.fill_diagonal(tightness, -1)
+        kept, gone = left[list(np.unravel_index(tightness.argmax(), tightness.shape))]
+        links[kept] += links[gone]
+        links[:, kept] += links[:, gone]
+        volumes[kept] += volumes[gone]
+        owners[owners == gone] = kept
+    return np.unique(owners, return_inverse=True)[1][labels]
+
+
+def spanning_tree(points: np.ndarray) -> np.ndarray:
+    """The n − 1 edges of the minimum spanning tree, shortest first, by Prim's algorithm."""
+    n = len(points)
+    squares = euclidean_distances(points.astype(float), squared=True)
+    gaps, parents, outside = np.full(n, np.inf), np.zeros(n, int), np.ones(n, bool)
+    lengths, newest = np.zeros(n), 0
+    for _ in range(n - 1):
+        outside[newest], gaps[newest] = False, np.inf
+        closer = outside & (squares[newest] < gaps)
+        gaps[closer], parents[closer] = squares[newest, closer], newest
+        newest = int(gaps.argmin())
+        lengths[newest] = gaps[newest]
+    children = 1 + np.argsort(lengths[1:], kind="stable")
+    return np.column_stack([children, parents[children]])
+
+
+def genie(edges: np.ndarray, counts: np.ndarray, k: int, gini: float) -> np.ndarray:
+    """Single linkage that must merge a smallest cluster while the sizes' Gini index is over `gini`.
+
+    Gagolewski, Bartoszuk and Cena 2016. `edges` is the spanning tree.
+    """
+    labels, sizes = np.arange(len(counts)), counts.astype(float)
+    ends, total = edges.T.copy(), sizes.sum()
+    for clusters in range(len(counts), k, -1):
+        ordered = np.sort(sizes)[-clusters:]
+        inequality = ordered @ np.arange(1 - clusters, clusters, 2) / ((clusters - 1) * total)
+        allowed = ends[0] != ends[1]
+        if inequality > gini:
+            allowed &= (sizes[ends[0]] == ordered[0]) | (sizes[ends[1]] == ordered[0])
+        kept, merged = ends[:, allowed.argmax()]
+        sizes[kept], sizes[merged] = sizes[kept] + sizes[merged], 0
+        labels[labels == merged] = ends[ends == merged] = kept
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def with_none_empty(labels: np.ndarray, k: int, held: np.ndarray) -> np.ndarray:
+    """Gives each empty cluster one point of the largest, as long as there is one that is not `held`."""
+    labels = labels.astype(np.int32)
+    for cluster in np.setdiff1d(np.arange(k), labels):
+        sizes = np.where(held, 0, np.bincount(labels)[labels])
+        if sizes.max() > 1:
+            labels[sizes.argmax()] = cluster
+    return labels

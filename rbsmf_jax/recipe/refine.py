@@ -1,0 +1,72 @@
+"""RBSMF on the winner's view and graph, from its partition."""
+
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from rbsmf_jax.driver import Result, Status, solve
+from rbsmf_jax.models import rbsmf
+from rbsmf_jax.problem import Problem
+from rbsmf_jax.recipe import affinity, matrix
+from rbsmf_jax.recipe.matrix import pad, padded_rows, rounded_up
+from rbsmf_jax.support.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True)
+class Factorization:
+    """The end of an RBSMF fit to some points."""
+
+    labels: np.ndarray
+    indicator: np.ndarray
+    learned: sparse.csr_array
+    """S, before its last projection."""
+    residuals: np.ndarray
+    converged: bool
+
+    @classmethod
+    def of(cls, result: Result, learned: sparse.csr_array, rows: Any) -> Self:
+        """The `rows` of a result."""
+        if int(result.status) == Status.NOT_FINITE:
+            raise InputError("the factorization did not stay finite on this data")
+        return cls(
+            labels=np.asarray(result.labels)[rows],
+            indicator=np.asarray(result.state.indicator)[rows],
+            learned=learned,
+            residuals=np.asarray(result.residuals)[: int(result.steps)],
+            converged=int(result.status) == Status.CONVERGED,
+        )
+
+
+def factorize(
+    points: np.ndarray, counts: np.ndarray, graph: sparse.csr_array, start: np.ndarray, held: np.ndarray
+) -> Factorization:
+    """RBSMF on points that stand for `counts` samples each. The `held` ones keep their starting cluster."""
+    (n, d), k = points.shape, int(start.max()) + 1
+    rows, columns = padded_rows(n), rounded_up(max(d, 32), steps=1 if n <= 2048 else 4)
+    misfits = matrix.distances(points, np.nan_to_num(matrix.means(points, start, k, counts)), start)
+    typical = max(np.median(misfits), 1e-3 * np.abs(points).max(), 1e-30)
+    problem = Problem(
+        pad(points / np.float32(typical), rows, columns),
+        k,
+        affinity.to_edges(_between_copies(graph, counts), rows),
+        start=pad(start.astype(np.int32), rows),
+        known=pad(held, rows),
+        weights=pad(counts.astype(np.float32), rows),
+    )
+    params = rbsmf.Params.label_free(float(counts.sum()), k)
+    result = solve(rbsmf, np.zeros(2, np.uint32), problem, params)
+    learned = affinity.from_edges(result.state.learned.graph)[:n, :n]
+    fitted = Factorization.of(result, learned, slice(n))
+    return dataclasses.replace(fitted, labels=np.where(held, start, fitted.labels))
+
+
+def _between_copies(graph: sparse.csr_array, counts: np.ndarray) -> sparse.csr_array:
+    """H as `Problem.weights` reads it: the weight between two single samples, with degrees near 1."""
+    walk = affinity.normalised(graph)
+    if counts.max() == 1:
+        return walk
+    loops, shrink = walk.diagonal(), sparse.diags_array(counts**-0.5)
+    between = shrink @ (walk - sparse.diags_array(loops)) @ shrink
+    return sparse.csr_array(between + sparse.diags_array(loops / (counts - 1).clip(1)), dtype=np.float32)

@@ -1,0 +1,107 @@
+"""Whether there are groups at all.
+
+The null shuffles each column on its own, so that it keeps its own distribution, be that skewed or discrete.
+Data has structure if its columns depend on each other more than the null's do, unless it is one Gaussian
+cloud; or if some direction has a valley, which shuffling would keep.
+"""
+
+import numpy as np
+from scipy import sparse, stats
+from sklearn.cluster import KMeans
+
+from rbsmf_jax.recipe import columns, matrix
+from rbsmf_jax.recipe.axes import principal_axes
+from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.matrix import Matrix
+from rbsmf_jax.recipe.views import Viewer
+
+AXES = 8
+
+
+def has_structure(viewer: Viewer) -> bool:
+    """Tests the rows that the views are fitted on."""
+    rng = np.random.default_rng(0)
+    if viewer.is_narrow:
+        graded = (
+            np.count_nonzero(np.diff(np.sort(viewer.x, axis=0), axis=0), axis=0) >= RECIPE.discrete_values
+        )
+        directions = viewer.x[:, graded]
+        dependent = _dependent_columns(viewer)
+        if (dependent & ~graded).any():  # no Gaussian has such columns
+            return True
+        points = _principal(np.float32(stats.zscore(viewer.x[:, dependent])))[1] if dependent.any() else None
+    else:
+        directions, points = viewer["raw"](viewer.x)[:, :AXES], _shared_axes(viewer, rng)
+    if any(has_valley(direction, rng) for direction in directions.T):
+        return True
+    return points is not None and not is_gaussian(points, rng)
+
+
+def _dependent_columns(viewer: Viewer) -> np.ndarray:
+    """Whether each column of a table depends on some other."""
+    squares, freedom = columns.associations(viewer.x, viewer.sources)
+    chances = stats.chi2.sf(squares, freedom.clip(1)).min(axis=1)
+    return (chances < RECIPE.false_alarms / squares.size)[viewer.sources]
+
+
+def _shared_axes(viewer: Viewer, rng: np.random.Generator) -> np.ndarray | None:
+    """The principal components of wide data that are clearly stronger than the null's (Horn 1965)."""
+    scaled = viewer["profile"].scaler(viewer.x[: RECIPE.judged_rows])
+    values, points = _principal(scaled)
+    chance = _principal(_shuffled(scaled, rng))[0]
+    count = np.count_nonzero(values[: len(chance)] > 1.1 * chance[: len(values)])
+    return points[:, :count] if count else None
+
+
+def _principal(x: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    mean = matrix.column_means(x)
+    values, axes = principal_axes(x, -mean, AXES)
+    return values, x @ axes - mean @ axes
+
+
+def _shuffled(x: Matrix, rng: np.random.Generator) -> Matrix:
+    """Each column with its rows shifted round by another amount."""
+    n, shifts = x.shape[0], rng.integers(x.shape[0], size=x.shape[1])
+    if isinstance(x, np.ndarray):
+        return np.take_along_axis(x, (np.arange(n)[:, None] + shifts) % n, axis=0)
+    cells = x.tocoo()
+    return sparse.csr_array((cells.data, ((cells.row + shifts[cells.col]) % n, cells.col)), x.shape)
+
+
+def has_valley(values: np.ndarray, rng: np.random.Generator) -> bool:
+    """Whether some window holds clearly fewer values than one on each side of it. Rounding makes no valley."""
+    steps = np.diff(np.unique(values))
+    if not len(steps):
+        return False
+    values = values + np.median(steps) * rng.random(len(values))
+    for bins in 8, 16, 32:
+        histogram = np.histogram(values, bins, tuple(np.quantile(values, [0.005, 0.995])))[0]
+        roots = np.sqrt(histogram[1:] + histogram[:-1] + 0.25)  # each has a variance of about ¼
+        rims = np.minimum(np.maximum.accumulate(roots), np.maximum.accumulate(roots[::-1])[::-1])
+        if np.sqrt(2) * np.max(rims - roots) > stats.norm.isf(RECIPE.false_alarms / bins**2):
+            return True
+    return False
+
+
+def is_gaussian(points: np.ndarray, rng: np.random.Generator) -> bool:
+    """Whether principal components are like a Gaussian's in skewness (Mardia 1970), and in how much k-means
+    explains (Liu et al. 2008)."""
+    points = points[:: len(points) // 1000 + 1]
+    n, spreads = len(points), points.std(axis=0)
+    z = (points - points.mean(axis=0))[:, spreads > 0.1 * spreads[0]] / spreads[spreads > 0.1 * spreads[0]]
+    d = z.shape[1]
+    skewness = np.sum(np.einsum("ia,ib,ic->abc", z, z, z, optimize=True) ** 2) / (6 * n)
+    if stats.chi2.sf(skewness, d * (d + 1) * (d + 2) / 6) < RECIPE.false_alarms:
+        return False
+
+    def unexplained(cloud: np.ndarray) -> list[float]:
+        cloud = cloud * spreads / cloud.std(axis=0)
+        return [
+            np.log(KMeans(k, n_init=1, random_state=0).fit(cloud).inertia_ + 1e-30)
+            for k in (2, 3, 6)
+            if k < n
+        ]
+
+    nulls = np.array([unexplained(rng.normal(size=points.shape)) for _ in range(20)])
+    bound = nulls.mean(axis=0) - stats.norm.isf(RECIPE.false_alarms) * nulls.std(axis=0)
+    return bool(np.all(unexplained(points) > bound))

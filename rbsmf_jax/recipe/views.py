@@ -1,0 +1,204 @@
+"""Views: the coordinates in which candidates look for groups. Each weighs the columns in its own way."""
+
+import dataclasses
+import functools
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import row_norms
+
+from rbsmf_jax.recipe import columns, matrix, scale
+from rbsmf_jax.recipe.axes import principal_axes
+from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.matrix import Matrix
+from rbsmf_jax.recipe.scale import Scaler
+
+
+@dataclasses.dataclass(frozen=True)
+class View:
+    """scaler(x) · axes + offset, and then perhaps rows of unit length."""
+
+    scaler: Scaler
+    axes: np.ndarray
+    offset: np.ndarray
+    unit_rows: bool = False
+
+    def __call__(self, x: Matrix) -> np.ndarray:
+        points = matrix.map_rows(lambda rows: self.scaler(rows) @ self.axes, x) + self.offset
+        return unit_rows(points) if self.unit_rows else points
+
+    def reweighted(self, weights: np.ndarray) -> "View":
+        """The leading axes, each times its weight, and rows of unit length."""
+        weights, count = weights.astype(np.float32), len(weights)
+        return View(self.scaler, self.axes[:, :count] * weights, self.offset[:count] * weights, True)
+
+
+def unit_rows(points: np.ndarray) -> np.ndarray:
+    """Rows of length 1, unless they are zero."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", points, points, dtype=float))
+    return points / np.where(lengths > 0, lengths, 1).astype(points.dtype)[:, None]
+
+
+@dataclasses.dataclass(frozen=True)
+class Viewer:
+    """Fits each view, on first use, to rows with no missing cell."""
+
+    x: Matrix
+    sources: np.ndarray
+    """For each column, the user's column that it encodes."""
+    k: int
+    kind: str
+    each_column: bool
+    """Whether columns may be rescaled. If not, every view but the whitened one is the raw one."""
+
+    def __getitem__(self, name: str) -> View:
+        return getattr(self, self.resolve(name))
+
+    def resolve(self, name: str) -> str:
+        """The view that stands in for this one."""
+        return name if self.each_column or name == "whitened" else "raw"
+
+    @functools.cached_property
+    def raw(self) -> View:
+        """The columns in their own proportions."""
+        return self._principal(scale.to_unit_range(self.x, each_column=False))[0]
+
+    @functools.cached_property
+    def ranged(self) -> View:
+        """Each column in its own range, as in the paper."""
+        return self._principal(scale.to_unit_range(self.x, each_column=True))[0]
+
+    @functools.cached_property
+    def whitened(self) -> View:
+        """Columns in their ranges, a constant appended, unit rows, and the strongest axes levelled.
+
+        Those axes are often brightness or length rather than group.
+        """
+        scaler = base_scaler(self.x, self.kind, self.each_column)
+        scaled = scaler(self.x)
+        lift = np.full((scaled.shape[0], 1), RECIPE.lift, np.float32)
+        lifted = (
+            np.hstack([scaled, lift])
+            if isinstance(scaled, np.ndarray)
+            else sparse.hstack([scaled, lift], "csr")
+        )
+        lifted = lifted * (1 / row_norms(lifted)[:, None])
+        values, axes = principal_axes(lifted, np.zeros(lifted.shape[1]), self._count)
+        view = View(scaler, axes[:-1], np.float32(RECIPE.lift) * axes[-1])
+        levelled = min(self.k, int(np.ceil(RECIPE.levelled_share * np.count_nonzero(scaler.gain))))
+        return view.reweighted(_levelling(values, levelled) if self.each_column else np.ones(len(values)))
+
+    @functools.cached_property
+    def unskewed(self) -> View:
+        """z-scores of logged columns, in which a discrete column counts less."""
+        return self._standardised(self._unskewing, np.ones(self.x.shape[1]))
+
+    @functools.cached_property
+    def weighted(self) -> View:
+        """The unskewed view, in which a column that depends on no other hardly counts."""
+        return self._standardised(self._unskewing, self._dependence_weights)
+
+    @functools.cached_property
+    def linear(self) -> View:
+        """The weighted view with no logarithms."""
+        return self._standardised(scale.to_unit_range(self.x, each_column=True), self._dependence_weights)
+
+    @functools.cached_property
+    def profile(self) -> View:
+        """The angle between rows of one depth; word counts are rooted, and rare words weigh more."""
+        view, values = self._profiles
+        return view.reweighted(np.ones(len(values)))
+
+    @functools.cached_property
+    def levelled(self) -> View:
+        """The profiles with their k strongest axes levelled."""
+        view, values = self._profiles
+        return view.reweighted(_levelling(values, self.k))
+
+    @functools.cached_property
+    def leading(self) -> View:
+        """The k + 2 strongest axes of the profiles."""
+        view, values = self._profiles
+        return view.reweighted(np.ones(len(values[: self.k + 2])))
+
+    @functools.cached_property
+    def logged(self) -> View:
+        """z-scores of logs, with each axis over the root of its singular value."""
+        scaler = (
+            scale.to_unit_range(self.x, each_column=False)
+            if self._signed
+            else scale.to_shares(self.x, scale.LOG)
+        )
+        view, values = self._principal(scaler, standardise=True)
+        return view.reweighted(values**-0.5)
+
+    @functools.cached_property
+    def tie_noise(self) -> np.ndarray:
+        """For each column, the share of a Gaussian's variance that its ties hide; 0 unless it is discrete."""
+        discrete, shares = columns.is_discrete(self.x), np.zeros(self.x.shape[1])
+        shares[discrete] = columns.tied_variance(self.x[:, discrete])
+        return shares.clip(0, 1 - 1e-3)
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.kind in ("low", "table")
+
+    @property
+    def _count(self) -> int:
+        count = self.k + RECIPE.spare_axes
+        return min(count if self.is_narrow else round(2.5 * count), RECIPE.most_axes)
+
+    @functools.cached_property
+    def _signed(self) -> bool:
+        return bool(matrix.stored(self.x).min(initial=0) < 0)
+
+    @functools.cached_property
+    def _unskewing(self) -> Scaler:
+        return columns.unskewing(self.x)
+
+    @functools.cached_property
+    def _dependence_weights(self) -> np.ndarray:
+        return np.sqrt(RECIPE.independent_weight + columns.dependence(self.x, self.sources))
+
+    @functools.cached_property
+    def _profiles(self) -> tuple[View, np.ndarray]:
+        return self._principal(scale.to_roots(self.x) if self.kind == "words" else scale.to_shares(self.x))
+
+    def _standardised(self, scaler: Scaler, weights: np.ndarray) -> View:
+        spreads = weights * columns.spreads(self.x) * np.sqrt(1 - self.tie_noise)
+        return self._principal(scaler, spreads, standardise=True)[0]
+
+    def _principal(
+        self, scaler: Scaler, weights: np.ndarray | float = 1.0, standardise: bool = False
+    ) -> tuple[View, np.ndarray]:
+        """The principal axes of the scaled and weighted columns, and their singular values."""
+        scaled = scaler(self.x)
+        mean = matrix.column_means(scaled)
+        if standardise:
+            squares = matrix.column_means(
+                matrix.map_cells(lambda cells: np.square(cells, dtype=float), scaled)
+            )
+            variance = squares - mean**2
+            weights = weights / np.sqrt(np.where(variance > 1e-12 * squares, variance, np.inf))
+        weights = np.broadcast_to(weights, mean.shape).astype(np.float32)
+        values, axes = principal_axes(scaled * weights, -mean * weights, self._count)
+        axes = weights[:, None] * axes
+        return View(scaler, axes, np.float32(-mean @ axes)), values
+
+
+def base_scaler(x: Matrix, kind: str, each_column: bool) -> Scaler:
+    """The scale of the whitened view, of filled gaps and of outlier scores."""
+    if not each_column:
+        return scale.to_unit_range(x, each_column=False)
+    if kind != "words":
+        return scale.to_own_ranges(x)
+    used, rarity = np.asarray((x != 0).sum(axis=0)), scale.rarity(x)
+    typical = matrix.column_means(x) * x.shape[0] / used.clip(1)
+    gain = (rarity / np.average(rarity, weights=used)) ** 2 / np.where(typical > 0, typical, np.inf)
+    return Scaler(np.zeros(len(gain)), gain, np.full(len(gain), 0.5, np.float32))
+
+
+def _levelling(values: np.ndarray, count: int) -> np.ndarray:
+    """Weights under which the `count` strongest axes are about equally strong."""
+    rank = np.count_nonzero(values > 1e-3 * values[min(1, len(values) - 1)])
+    return 1 / np.hypot(values, values[max(min(count, rank), 1) - 1])

@@ -1,0 +1,140 @@
+"""The pieces of the preparation, each against an independent computation."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.cluster import hierarchy
+from scipy.sparse import csgraph
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+from scipy.stats import chi2_contingency
+from sklearn.datasets import make_blobs, make_moons
+from sklearn.metrics import adjusted_rand_score, mutual_info_score
+
+from rbsmf_jax.recipe import affinity, columns, criteria, eigenpairs, neighbours, partitions, scale
+from rbsmf_jax.recipe.axes import principal_axes
+from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.impute import Imputer
+from rbsmf_jax.recipe.outliers import are_outliers
+from rbsmf_jax.recipe.prototypes import Prototypes
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_principal_axes_match_the_svd(form):
+    rng = np.random.default_rng(0)
+    x = np.float32(rng.normal(size=(200, 60)) * 0.8 ** np.arange(60) + 1)
+    _, values, axes = np.linalg.svd(x - x.mean(axis=0))
+    found, found_axes = principal_axes(form(x), -x.mean(axis=0), 6)
+    np.testing.assert_allclose(found, values[:6], rtol=1e-4)
+    np.testing.assert_allclose(np.abs(axes[:6] @ found_axes), np.eye(6), atol=1e-3)
+
+
+@pytest.mark.parametrize("exact_rows", [10_000, 100])
+def test_eigenpairs_match_a_dense_solver(exact_rows, monkeypatch):
+    graph = affinity.affinity(np.float32(make_moons(400, noise=0.06, random_state=0)[0]), 12)
+    laplacian = csgraph.laplacian(graph.toarray().astype(float), normed=True)
+    monkeypatch.setitem(vars(RECIPE), "exact_search_rows", exact_rows)
+    values, vectors = eigenpairs.lowest(graph, 6, seed=0)
+    np.testing.assert_allclose(values, np.linalg.eigvalsh(laplacian)[:6], rtol=0.02, atol=2e-5)
+    np.testing.assert_allclose(laplacian @ vectors, vectors * values, atol=1e-3)
+
+
+def test_edges_hold_a_hub_without_padding_the_rest():
+    graph = sparse.lil_array((2000, 2000), dtype=np.float32)
+    graph[0, 1:] = graph[1:, 0] = 1
+    edges = affinity.to_edges(graph.tocsr())
+    np.testing.assert_allclose(affinity.from_edges(edges).toarray(), graph.toarray(), atol=1e-20)
+    assert edges.weights.size < 64 * 2000
+
+
+def test_approximate_search_finds_most_true_neighbours():
+    x = np.float32(make_blobs(12_000, 8, centers=30, random_state=0)[0])
+    found, truth = neighbours.find_among(x, 10)[0][::40], KDTree(x).query(x[::40], 11)[1][:, 1:]
+    assert np.mean([np.isin(a, b) for a, b in zip(found, truth, strict=True)]) > 0.95
+
+
+def test_imputer_comes_near_the_gaussian_conditional_mean():
+    rng = np.random.default_rng(0)
+    loadings = rng.normal(size=(3, 12))
+    x = np.float32(rng.normal(size=(1500, 3)) @ loadings + 0.5 * rng.normal(size=(1500, 12)))
+    covariance, gapped = loadings.T @ loadings + 0.25 * np.eye(12), x.copy()
+    gapped[:200, :2] = np.nan
+    expected = x[:200, 2:] @ np.linalg.solve(covariance[2:, 2:], covariance[2:, :2])
+    filled = Imputer.fit(gapped, scale.to_unit_range(gapped, each_column=False), missing=True)(gapped)
+    assert np.linalg.norm(filled[:200, :2] - expected) < 0.2 * np.linalg.norm(expected)
+    np.testing.assert_allclose(filled[:, 2:], x[:, 2:], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "fit", [scale.to_own_ranges, scale.to_roots, lambda x: scale.to_shares(x, scale.LOG)]
+)
+def test_scalers_agree_dense_and_sparse(fit):
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.poisson(0.05, (80, 300)), rng.normal(1013, 5, 80)])
+    stored = sparse.csr_array(x)
+    np.testing.assert_allclose(fit(stored)(stored).toarray(), fit(x)(x), rtol=1e-5)
+
+
+@pytest.mark.parametrize("width", [2, 50])
+def test_a_small_distant_group_is_no_outlier_but_a_lone_row_is(width):
+    x, y = make_blobs([300, 4, 1], centers=np.outer([0, 40, -40], np.ones(width)), random_state=0)
+    np.testing.assert_array_equal(are_outliers(x, np.arange(len(x)), each_column=True, counts=False), y == 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_genie_with_no_bound_is_single_linkage(seed):
+    x = np.random.default_rng(seed).normal(size=(80, 3))
+    tree = partitions.spanning_tree(x)
+    assert cdist(x, x)[*tree.T].sum() == pytest.approx(csgraph.minimum_spanning_tree(cdist(x, x)).sum())
+    single = hierarchy.fcluster(hierarchy.single(x), 5, "maxclust")
+    assert adjusted_rand_score(single, partitions.genie(tree, np.ones(80), 5, gini=1)) == 1
+    assert np.bincount(partitions.genie(tree, np.ones(80), 5, gini=0.3)).min() > 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_criteria_count_a_row_as_its_copies(seed):
+    rng = np.random.default_rng(seed)
+    a, b, counts = rng.integers(3, size=60), rng.integers(4, size=60), rng.integers(1, 5, 60)
+    copies = np.repeat(np.arange(60), counts)
+    assert criteria.adjusted_rand(a, b, counts) == pytest.approx(adjusted_rand_score(a[copies], b[copies]))
+    x = 100 * rng.normal(a[:, None], size=(60, 2))
+    offsets = x[copies] - np.array([x[copies][a[copies] == c].mean(axis=0) for c in range(3)])[a[copies]]
+    volumes = [np.linalg.slogdet(np.cov(rows.T, bias=True))[1] for rows in (x[copies], offsets)]
+    expected = (volumes[0] - volumes[1]) / 2 - mutual_info_score(a[copies], a[copies])
+    assert criteria.in_space(x, counts, a)["likelihood"] == pytest.approx(expected, abs=1e-3)
+
+
+def test_graph_criteria_match_their_definitions():
+    rng = np.random.default_rng(0)
+    labels, upper = rng.integers(3, size=40), np.triu(rng.random((40, 40)) < 0.2, 1)
+    i, j = np.nonzero(upper | upper.T)
+    found = criteria.on_graph(sparse.csr_array(np.float32(upper | upper.T)), labels)
+    assert found["information"] == pytest.approx(mutual_info_score(labels[i], labels[j]) / np.log(3))
+    worst = max(np.mean(labels[j][labels[i] == cluster] != cluster) for cluster in range(3))
+    assert found["worst cut"] == pytest.approx(-np.log(worst + RECIPE.least_cut))
+
+
+def test_associations_are_pearsons():
+    rng = np.random.default_rng(0)
+    a = rng.integers(4, size=300)
+    b = (a + rng.integers(2, size=300)) % 3
+    squares, freedom = columns.associations(np.column_stack([np.eye(4)[a], b]), np.array([0, 0, 0, 0, 1]))
+    expected = chi2_contingency(np.histogram2d(a, b, (4, 3))[0])
+    assert (squares[0, 1], freedom[0, 1]) == pytest.approx((expected.statistic, expected.dof))
+
+
+def test_tied_variance_is_what_rounding_hides():
+    z = np.random.default_rng(0).normal(size=20_000)
+    x = np.column_stack([z > 0, np.digitize(z, [0.5, 1, 2])])
+    hidden = [
+        sum(z[column == value].var() * np.mean(column == value) for value in set(column)) for column in x.T
+    ]
+    np.testing.assert_allclose(columns.tied_variance(x), hidden, atol=0.01)
+
+
+def test_every_prototype_averages_several_rows():
+    x, y = make_blobs([50, 7, 1], 5, random_state=0)
+    prototypes = Prototypes.fit(np.float32(x), np.ones(len(x), int), y)
+    assert np.diff(prototypes.averaging.indptr).min() == 3 and set(prototypes.labels) == {0, 1, 2}
+    np.testing.assert_allclose(prototypes.points, prototypes.averaging @ x, atol=1e-5)
+    np.testing.assert_array_equal(prototypes.labels[prototypes.homes], y)
