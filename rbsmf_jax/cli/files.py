@@ -42,8 +42,15 @@ def checked_output(options: Namespace) -> Path:
     return out
 
 
-def read_samples(options: Namespace, out: Path, *set_aside: str | None, only: Sequence[str] = ()) -> Samples:
-    """Reads the input, with `only` these features if any are given, and says what it found."""
+def read_samples(
+    options: Namespace,
+    out: Path,
+    *set_aside: str | None,
+    only: Sequence[str] = (),
+    reading: Mapping[str, Any] | None = None,
+) -> Samples:
+    """Reads the input and says what it found. A saved model gives its features, `only`, and `reading`."""
+    reading = reading or {}
     samples = read(
         options.file,
         set_aside=[name for name in dict.fromkeys(set_aside) if name is not None],
@@ -53,8 +60,9 @@ def read_samples(options: Namespace, out: Path, *set_aside: str | None, only: Se
         only=bool(only),
         transpose=options.transpose,
         sheet=options.sheet,
-        layer=options.layer,
-        text=options.text,
+        layer=options.layer or (reading.get("layer") if options.file.suffix.lower() == ".h5ad" else None),
+        text=options.text or (None if options.file.is_dir() else reading.get("text")),
+        spellings=reading.get("spellings"),
     )
     print(*samples.notes, sep="\n", flush=True)
     write.check_size(out, len(samples.ids))
@@ -94,7 +102,10 @@ def write_results(
 def save_model(path: Path, model: RBSMF, samples: Samples) -> None:
     """`model.save`, with what the file knew of its features and the matrix did not."""
     model.source_ = dataclasses.replace(
-        model.source_, file_names=samples.feature_names, image_shape=samples.image_shape
+        model.source_,
+        file_names=samples.feature_names,
+        image_shape=samples.image_shape,
+        reading=samples.reading,
     )
     model.save(path)
 

@@ -22,20 +22,25 @@ def run(options: Namespace) -> None:
     """Runs the command."""
     from rbsmf_jax.cli import files, summary
     from rbsmf_jax.io.images import resized
+    from rbsmf_jax.io.samples import listed
 
     out = files.checked_output(options)
     model, names, shape = files.load_model(options.model)
-    samples = files.read_samples(options, out, options.labels, only=names)
+    reading = {"spellings": dict(zip(names, model.spellings_, strict=False))} | model.source_.reading
+    samples = files.read_samples(options, out, options.labels, only=names, reading=reading)
     if names and hasattr(samples.x, "columns"):
         samples.x.columns = names  # they matched in any letter case
     if shape and samples.image_shape and tuple(shape) != samples.image_shape:
         samples = dataclasses.replace(samples, x=resized(samples.x, samples.image_shape, shape))
-        print(f"Resized the images to the model's size, {shape[0]} pixels high and {shape[1]} wide.")
+        tone = "colour" if len(shape) == 3 else "grey"
+        print(f"Resized the images to the model's {shape[0]} pixels high and {shape[1]} wide, in {tone}.")
     if samples.x.shape[1] != model.n_features_in_:
         raise InputError(
             f"{options.file} has {samples.x.shape[1]:,} features, but the model has {model.n_features_in_:,} "
             "and no names for them. Give the same columns in the same order; --keep and --drop may help."
         )
+    for name, values in model.unseen_categories(samples.x).items():
+        print(f"Took {listed(values)} in column {name!r} as missing: the model has no such category.")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X (has|does not have valid) feature names")  # matched when read
         labels, confidence, scores = model.assess(samples.x)

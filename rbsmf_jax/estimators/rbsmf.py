@@ -17,7 +17,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
-from rbsmf_jax.estimators import rbsmf_file
+from rbsmf_jax.estimators import annotated, rbsmf_file
 from rbsmf_jax.estimators.rbsmf_file import Saved, Source
 from rbsmf_jax.recipe import affinity, fit, paper
 from rbsmf_jax.recipe.encode import Encoder
@@ -37,8 +37,8 @@ _THREADS = ThreadpoolController()
 class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
     """Clustering by robust bi-stochastic graph regularized matrix factorization, with nothing to tune.
 
-    Takes arrays, DataFrames and sparse matrices as they are: any units, negative values, missing cells,
-    text columns with few values, duplicates and gross outliers. docs/api.md describes every attribute.
+    Takes arrays, DataFrames, sparse matrices and AnnData as they are: any units, negative values, missing
+    cells, dates, text columns with few values, duplicates and gross outliers. docs/api.md has the attributes.
 
     Args:
         n_clusters: k, or "auto" to choose it.
@@ -119,6 +119,12 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         weights = {name: value for name in ("alpha", "beta") if (value := getattr(self, name)) is not None}
         if weights and self.recipe != "paper":
             raise InputError('alpha and beta belong to recipe="paper"; the default recipe sets its own')
+        index = X.index if hasattr(X, "iloc") else None
+        genes = None
+        if annotated.is_anndata(X):
+            index = X.obs_names
+            genes = annotated.gene_names(X)
+            X = annotated.matrix(X)
         encoder = Encoder.fit(X)
         x, missing = encoder(X)
         validate_data(self, X if hasattr(X, "shape") else np.asarray(X), skip_check_array=True)
@@ -126,7 +132,7 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             x,
             encoder.levels,
             missing,
-            PartialLabels.read(partial_labels, x.shape[0], X.index if hasattr(X, "iloc") else None),
+            PartialLabels.read(partial_labels, x.shape[0], index),
             k=None if self.n_clusters == "auto" else int(self.n_clusters),
             graph=None if graph is None else affinity.checked(graph, x.shape[0]),
             each_column=self.scale,
@@ -136,7 +142,7 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             progress=progress,
         )
         grouping = paper.fit(task, weights) if self.recipe == "paper" else fit.fit(task)
-        names = getattr(self, "feature_names_in_", None)
+        names = getattr(self, "feature_names_in_", genes)
         self._adopt(Source(self.n_features_in_, None if names is None else list(names)), encoder, grouping)
         if not self.converged_:
             message = (
@@ -215,8 +221,24 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         columns = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
         return x, self._encoder.names(list(columns))
 
+    def unseen_categories(self, X: Any) -> dict[Any, list[str]]:
+        """The values in each text column of `X` that the fit never saw. They count as missing."""
+        check_is_fitted(self)
+        return self._encoder.unseen(X)
+
+    @property
+    def spellings_(self) -> list[str]:
+        """How each column is read, such as "categories" or "dates with the day first"."""
+        check_is_fitted(self)
+        return list(map(self._encoder.spelling, range(self.n_features_in_)))
+
     def _encode(self, X: Any) -> tuple[Matrix, int]:
         check_is_fitted(self)
+        if annotated.is_anndata(X):
+            genes = self.source_.file_names or self.source_.names
+            X = annotated.matrix(X, genes)
+            if genes:
+                return self._encoder(X)
         X = X if hasattr(X, "shape") else np.asarray(X)
         if len(X.shape) == 2:  # otherwise the encoder's message is the clearer one
             validate_data(self, X, reset=False, skip_check_array=True)

@@ -32,10 +32,12 @@ class Source:
 
     count: int
     names: list[str] | None = None
-    """A DataFrame's column names."""
+    """A DataFrame's column names, or an AnnData's genes."""
     file_names: list[str] | None = None
     """The features' names in the file that a command read."""
     image_shape: tuple[int, ...] | None = None
+    reading: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """How that file was read: its column of `text`, its `layer`, or its columns' `spellings`."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,6 +57,7 @@ def save(path: str | os.PathLike[str], saved: Saved, samples: bool) -> None:
         "columns.names": source.names,
         "columns.file_names": source.file_names,
         "columns.image_shape": source.image_shape,
+        "columns.reading": source.reading,
         "columns.levels": saved.encoder.levels,
         "columns.spellings": saved.encoder.spellings,
         **_from_predictor(grouping.predictor),
@@ -80,6 +83,7 @@ def load(path: str | os.PathLike[str]) -> Saved:
             names=entries["columns.names"],
             file_names=entries["columns.file_names"],
             image_shape=shape and tuple(shape),
+            reading=entries.get("columns.reading", {}),
         )
         encoder = Encoder(entries["columns.levels"], entries["columns.spellings"])
         return Saved(entries["params"], source, encoder, _to_grouping(entries))

@@ -11,13 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rbsmf_jax.support.align import MOST_ABSENT
 from rbsmf_jax.support.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
-
-MOST_ABSENT = 0.2
-"""New samples are placed if they lack less than this share of a model's columns."""
 
 # What a heading suggests. The values have to bear it out.
 _ROLES = {

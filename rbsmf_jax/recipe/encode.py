@@ -64,20 +64,25 @@ class Encoder:
         """The categories in `x` that the fit never saw, under their columns' names."""
         columns = self._columns(_as_table(x, always=True)) if self.levels else ()
         found = {
-            name: set(_words(values, levels)) - {"", *levels} for name, values, levels in columns if levels
+            name: set(_words(values, levels).tolist()) - {"", *levels}
+            for name, values, levels in columns
+            if levels
         }
         return {name: sorted(words) for name, words in found.items() if words}
 
-    def _columns(self, table: Any) -> Iterator[tuple[Any, np.ndarray, list[str]]]:
-        """Each column's name, its values read as in the fit, and its levels."""
+    def spelling(self, column: int) -> str:
+        """How new cells of this column are read."""
         from rbsmf_jax.support.parse import NUMBERS, TEXT
 
+        if self.levels and self.levels[column]:
+            return TEXT
+        spelling = self.spellings[column] if self.spellings else NUMBERS[""]
+        return NUMBERS[""] if spelling == TEXT else spelling  # text with no levels was an empty column
+
+    def _columns(self, table: Any) -> Iterator[tuple[Any, np.ndarray, list[str]]]:
+        """Each column's name, its values read as in the fit, and its levels."""
         for at, (name, column) in enumerate(table.items()):
-            levels = self.levels[at] if self.levels else []
-            spelling = self.spellings[at] if self.spellings else NUMBERS[""]
-            if spelling == TEXT or levels:  # a text column with no levels was empty
-                spelling = TEXT if levels else NUMBERS[""]
-            yield name, _parse(column, spelling).values, levels
+            yield name, _parse(column, self.spelling(at)).values, self.levels[at] if self.levels else []
 
 
 def _as_table(x: Any, always: bool = False) -> Any:

@@ -60,8 +60,8 @@ def graph_picture(graph: sparse.csr_array, labels: np.ndarray, palette: list[str
     return _address(Image.fromarray(rgb.astype(np.uint8)), "png"), float(inside.sum() / weight.sum())
 
 
-def thumbnail(row: np.ndarray, shape: tuple[int, int]) -> str:
-    """A row as a small grey picture, stretched to its own range."""
+def thumbnail(row: np.ndarray, shape: tuple[int, ...]) -> str:
+    """A row as a small picture, stretched to its own range."""
     pixels = np.nan_to_num(row.reshape(shape).astype(float))
     image = Image.fromarray((255 * (pixels - pixels.min()) / (np.ptp(pixels) or 1)).astype(np.uint8))
     image.thumbnail((96, 96))

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+
+MOST_ABSENT = 0.2
+"""New samples are placed if they lack less than this share of a model's columns."""
 
 
 def select_columns(x: Any, positions: Sequence[int]) -> tuple[Any, str]:
@@ -13,8 +15,8 @@ def select_columns(x: Any, positions: Sequence[int]) -> tuple[Any, str]:
     A sparse matrix leaves out what it did not count, so there it is zero. Otherwise it is missing.
     """
     absent = np.less(positions, 0)
-    if sparse.issparse(x):
-        padded = sparse.csr_array((x.data, x.indices, x.indptr), (x.shape[0], x.shape[1] + 1))
+    if not isinstance(x, np.ndarray):
+        padded = type(x)((x.data, x.indices, x.indptr), (x.shape[0], x.shape[1] + 1))
         return padded[:, positions], "zero"
     return np.where(absent, np.float32("nan"), x[:, positions]) if absent.any() else x[
         :, positions
