@@ -5,16 +5,15 @@ import hashlib
 import inspect
 import json
 import site
-import sysconfig
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-_LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+_LIBRARIES = (*site.getsitepackages(), site.getusersitepackages())
 _DEEPEST = 12
 """Objects may refer to themselves, so a description ends at this depth."""
 
@@ -89,6 +88,12 @@ def _home(item: Any) -> dict[str, Any]:
     return vars(item) if inspect.ismodule(item) else item.__globals__ if inspect.isfunction(item) else {}
 
 
+def _is_library(home: Mapping[str, Any], own_packages: Collection[str]) -> bool:
+    package = str(home.get("__name__")).partition(".")[0]
+    installed = str(home.get("__file__")).startswith(_LIBRARIES) or package in sys.stdlib_module_names
+    return installed and package not in own_packages
+
+
 def _reached(roots: Iterable[Any]) -> list[dict[str, Any]]:
     """The global names of each module that the roots lead to, short of the libraries that they import."""
     pending = list(roots)
@@ -102,8 +107,7 @@ def _reached(roots: Iterable[Any]) -> list[dict[str, Any]]:
             continue
         seen[id(item)] = item
         if home := _home(item):
-            installed = str(home.get("__file__")).startswith(_LIBRARIES)
-            if not installed or home["__name__"].partition(".")[0] in packages:
+            if not _is_library(home, packages):
                 homes[id(home)] = home
                 pending += [value for name, value in home.items() if not name.startswith("__")]
         elif inspect.isclass(item):

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -85,7 +86,7 @@ def _fit(wanted: Mapping[Trial, Sequence[Lane]], config: ConfigDict) -> Iterator
     calls = "one compiled call" if len(work) == 1 else f"{len(work):,} calls"
     devices = f"{jax.default_backend()} devices: {jax.device_count()}"
     processes.say(f"{total:,} {'lane' if total == 1 else 'lanes'} in {calls}; {devices}")
-    bar = tqdm(total=total, unit="lane", disable=True if len(work) < 4 or not processes.leads() else None)
+    bar = tqdm(total=total, unit="lane", disable=len(work) <= 2 or not processes.leads())
     with bar, _compiling_ahead(work, batch):
         for chunk in work:
             bar.set_description(" ".join(map(str, chunk.trial.tags.values())), refresh=False)
@@ -99,14 +100,15 @@ def _same_numbers(old: Row, new: Row) -> bool:
     return np.allclose([old[n] for n in names], [new[n] for n in names], 1e-4, 0, equal_nan=True)
 
 
+def _first_of_each_cell(lanes: Sequence[Lane]) -> list[Lane]:
+    return [next(repeats) for _, repeats in itertools.groupby(lanes, Lane.setting)]
+
+
 def _confirm(
     held: Mapping[Trial, Sequence[Lane]], finished: saved.Outcomes, config: ConfigDict, folder: Folder
 ) -> None:
     """Takes over lanes that other code fitted, if ours gives the same numbers for a lane of every cell."""
-    firsts = {
-        trial: list({str(lane.setting()): lane for lane in reversed(lanes)}.values())[::-1]
-        for trial, lanes in held.items()
-    }
+    firsts = {trial: _first_of_each_cell(lanes) for trial, lanes in held.items()}
     processes.say("The code has changed since the run folder was written, so some lanes are fitted again.")
     fresh: saved.Outcomes = {}
     for outcomes in _fit(firsts, config):
