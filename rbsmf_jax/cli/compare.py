@@ -3,6 +3,7 @@
 rbsmf compare --config.data=mine.csv,orl --config.labels=kind --config.methods=kmeans,gnmf,mine.py
 """
 
+import functools
 import importlib
 from argparse import Namespace
 
@@ -19,4 +20,4 @@ def run(options: Namespace) -> None:
     from rbsmf_jax.cli import experiment
     from rbsmf_jax.study import leaderboard
 
-    experiment.launch(leaderboard.run, options)
+    experiment.launch(functools.partial(leaderboard.run, judge=experiment.judge), options)

@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -17,6 +17,20 @@ from rbsmf_jax.support import settings
 from rbsmf_jax.support.errors import guarded
 
 Experiment = Callable[[ConfigDict, Path | None], object]
+
+
+def judge(x: Any, partitions: list[np.ndarray]) -> np.ndarray:
+    """The estimator's judge. Like `choose_k`, it loads the estimator only once a study needs it."""
+    from rbsmf_jax.estimators.judging import judge_partitions
+
+    return judge_partitions(x, partitions)
+
+
+def choose_k(x: Any) -> int:
+    """The number of clusters that the estimator finds in raw data."""
+    from rbsmf_jax.estimators.rbsmf import RBSMF
+
+    return RBSMF(random_state=0).fit(x).n_clusters_
 
 
 def launch(experiment: Experiment, options: Namespace) -> None:

@@ -5,6 +5,7 @@ rbsmf sweep --config.data=examples/wine.csv --config.labels=cultivar --config.mo
 rbsmf sweep --config.data=ecoli --config.model=gnmf --config.grid.alpha=1,10 --config.params.max_steps=50
 """
 
+import functools
 import importlib
 from argparse import Namespace
 
@@ -21,4 +22,5 @@ def run(options: Namespace) -> None:
     from rbsmf_jax.cli import experiment
     from rbsmf_jax.study import search
 
-    experiment.launch(search.run, options)
+    sweep = functools.partial(search.run, judge=experiment.judge, choose_k=experiment.choose_k)
+    experiment.launch(sweep, options)

@@ -161,7 +161,8 @@ def run(
     _announce(trial)
     if controls:
         processes.say("The paper has a figure for this, so the grid also runs from the paper's start.")
-    results = lanes.run([trial, *controls], config, folder, {trial: judge})
+    has_choice = len(trial.lanes) > trial.seeds or data.load().y is None
+    results = lanes.run([trial, *controls], config, folder, {trial: judge} if has_choice else {})
     if not results:
         return None
 

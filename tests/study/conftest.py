@@ -1,5 +1,6 @@
 import pytest
 
+from rbsmf_jax.cli import experiment
 from rbsmf_jax.study.folder import Folder
 from rbsmf_jax.support import settings
 
@@ -12,6 +13,12 @@ def in_this_process(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.syspath_prepend(tmp_path)  # so that what a user's code adds to the path is undone
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def no_judge(monkeypatch):
+    """For tests of other things, which need not wait for the estimator."""
+    monkeypatch.setattr(experiment, "judge", None)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from rbsmf_jax.losses import Loss
 from rbsmf_jax.study import identity, search
 from rbsmf_jax.study.trials import Chunk, Trial
 
-pytestmark = pytest.mark.usefixtures("drawn")
+pytestmark = pytest.mark.usefixtures("drawn", "no_judge")
 
 FORMAT_1 = ROOT / "tests" / "golden" / "format1"
 FORMAT_1_COMMAND = ["sweep", "--config.data=ecoli", "--config.seeds=2", "--config.chunk=2"]

@@ -59,7 +59,7 @@ def test_orl_run_folder_under_the_settings_that_ship(tmp_path):
     assert nmi == pytest.approx(lane["nmi"], abs=0.02)
 
 
-def test_own_file_own_model_and_a_number_of_its_loss(drawn):
+def test_own_file_own_model_and_a_number_of_its_loss(drawn, no_judge):
     write_own_files()
     assert cli.main(["sweep", *OWN, "--config.labels=kind", "--config.grid.c=1,4", "--workdir=run"]) == 0
     rows = read_csv("run/lanes.csv")
@@ -94,7 +94,17 @@ def test_the_judge_picks_a_cell_and_sees_no_label(labels, drawn, capsys):
         assert summary["tuned"] is None and best.tolist() == (HEIGHTS > 0.5).tolist()
 
 
-def test_a_config_file_may_give_arrays_and_the_module_itself(drawn):
+def test_with_no_labels_the_estimator_chooses_k_and_its_judge_finds_the_gap(drawn, capsys):
+    rng, truth = np.random.default_rng(0), np.arange(90) % 2
+    np.save("mine.npy", 20 * truth[:, None] + rng.normal(size=(90, 6)))
+    Path("mine.py").write_text(THRESHOLD_MODEL)
+    arguments = ["--config.data=mine.npy", *OWN[1:], "--config.grid.cut=0.1,0.5,0.9,2", "--workdir=run"]
+    assert cli.main(["sweep", *arguments]) == 0
+    assert "The estimator chooses 2 clusters" in capsys.readouterr().out
+    assert accuracy(truth, np.load("run/best.npz")["labels"]) == 1
+
+
+def test_a_config_file_may_give_arrays_and_the_module_itself(drawn, no_judge):
     Path("threshold_model.py").write_text(THRESHOLD_MODEL)
     Path("own.py").write_text(
         "import numpy as np, threshold_model\n"
@@ -125,7 +135,7 @@ def test_dates_sparse_matrices_and_colour_images_become_numbers():
     assert colour.x[0].tolist() == [0, 0.25, 0.5] and colour.image_shape is None
 
 
-def test_lanes_out_of_steps_are_never_best(drawn, capsys):
+def test_lanes_out_of_steps_are_never_best(drawn, no_judge, capsys):
     write_own_files()
     Path("mine.py").write_text(THRESHOLD_MODEL.replace("jnp.float32(0)", "jnp.float32(1)"))
     assert cli.main(["sweep", *OWN, "--config.labels=kind"]) == 1
