@@ -16,7 +16,7 @@ from jax import lax
 
 from rbsmf_jax.models import factors, gnmf
 from rbsmf_jax.models.factors import labels, residual
-from rbsmf_jax.numerics import rows
+from rbsmf_jax.numerics import rows, xla
 from rbsmf_jax.numerics.linalg import matmul
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import Scalar, cast, record, static
@@ -94,7 +94,7 @@ def _transport(state: State, problem: Problem, params: Params) -> tuple[jax.Arra
 
 
 def _flat_potentials(x: jax.Array) -> jax.Array:
-    return jnp.full_like(x, -math.log(x.shape[1]))
+    return xla.unfolded(jnp.full_like(x, -math.log(x.shape[1])))
 
 
 def init(key: jax.Array, problem: Problem, params: Params) -> State:

@@ -30,6 +30,11 @@ def transposed(a: jax.Array) -> jax.Array:
     return lax.optimization_barrier(a.T)
 
 
+def unfolded(constant: jax.Array) -> jax.Array:
+    """`constant`. Otherwise the compiler evaluates all that follows from it, and takes seconds to."""
+    return lax.optimization_barrier(constant)
+
+
 def minus_product(x: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
     """`x - a @ b`. The twos cancel exactly; without them the kernel for the difference is 6× slower."""
     return x - 2 * jnp.matmul(a, b / 2, precision=lax.Precision.HIGHEST)

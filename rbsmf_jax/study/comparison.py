@@ -79,8 +79,7 @@ class Comparison:
         cell = pick(self.averages[data, method])
         if not paper:
             return Entry(cell[score], cell[f"{score}_std"], failed=cell["failed_lanes"])
-        published_as, _, _variant = method.title.partition(",")
-        theirs = published.scores(paper, data.name, published_as, data.classes or data.block or "")
+        theirs = published.scores(paper, data.name, method.family, data.classes or data.block or "")
         return Entry(cell[score], published=theirs.get(score), failed=cell["failed_lanes"])
 
 

@@ -137,18 +137,19 @@ def _ranks(result: Comparison, name: str, title: str) -> Table:
 
 def _objectives(result: Comparison, rivals: Rivals) -> list[Table]:
     """Whether the spectral start is simply the better optimiser of each method's own objective."""
-    theirs = {method.title: method for method in rivals[PAPER_START]}
+    spectral = {method.title: method for method in rivals[START]}
     rows: list[dict[str, str | Entry]] = []
-    for method in rivals[START]:
-        other = theirs.get(method.title, method)
-        if other is method or method.title == START_ALONE.title:
+    for other in rivals[PAPER_START]:
+        method = spectral.get(other.title) or spectral.get(other.family)
+        if method is None or not method.traits.takes_start or method.title == START_ALONE.title:
             continue
-        rows.append({"method": method.title})
+        rows.append({"method": other.title})
         for data in result.sets:
             ours = result.rows[data, method]
             if not other.neighbours:  # it has graphs only for its spectral start
                 ours = tuning.where(ours, {"neighbours": method.default_neighbours()})
-            gap = tuning.objective_gap(ours, result.rows[data, other])
+            theirs = result.rows[data, other]
+            gap = tuning.objective_gap(ours, theirs) if len(ours) == len(theirs) else None
             rows[-1][data.name] = f"{gap['median']:+.1%}; {gap['lower']:.0%}" if gap else "–"
     caption = (
         "The final objective from the spectral start against that from k-means on X, over all cells and "

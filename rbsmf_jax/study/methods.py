@@ -66,6 +66,11 @@ class Method:
         """What tables call it."""
         return self.name or model_name(self.model)
 
+    @property
+    def family(self) -> str:
+        """Its title without what follows a comma, which names a variant."""
+        return self.title.partition(",")[0]
+
     def described(self) -> str:
         """Its title and the loss that it runs with, for a figure."""
         loss = getattr(self.params, "loss", None)
