@@ -16,10 +16,10 @@ from rbsmf_jax.numerics.linalg import cross, matmul, root
 from rbsmf_jax.numerics.nonnegative import Logarithmic, Quadratic, quotient
 from rbsmf_jax.pytree import Numbers, Scalar, record
 
-RESOLUTION = 0.01
+RESOLUTION = 0.025
 """The share of a value that is added to its residual when a scale is measured, so that none shrinks to 0."""
 
-USUAL = 2
+USUAL = 1.5
 """Where a fitted value is beyond this many typical values of its column, its tolerance grows with it."""
 
 PRIOR_CELLS = 3
