@@ -3,13 +3,14 @@
 import sys
 from collections.abc import Sequence
 
-from rbsmf_jax.cli import cluster, compare, predict, sweep
+from rbsmf_jax.cli import cluster, compare, factorize, predict, sweep
 from rbsmf_jax.cli.options import Parser
 from rbsmf_jax.support.errors import guarded
 
 COMMANDS = {
     "cluster": (cluster, "group the samples of a table, a matrix or a folder of images"),
     "predict": (predict, "place new samples in the clusters of a saved model"),
+    "factorize": (factorize, "find non-negative parts, such as topics or gene programs, despite outliers"),
     "sweep": (sweep, "search one model's parameters on one data set; by default, the paper's ORL sweep"),
     "compare": (compare, "compare methods on data sets, with tables, tests and figures for a paper"),
 }

@@ -1,4 +1,4 @@
-"""What `cluster` and `predict` read and write."""
+"""What `cluster`, `predict` and `factorize` read and write."""
 
 from __future__ import annotations
 
@@ -21,17 +21,17 @@ if TYPE_CHECKING:
     from rbsmf_jax.estimators.rbsmf import RBSMF
 
 
-def checked_output(options: Namespace) -> Path:
+def unused_name(source: Path, content: str, suffix: str) -> Path:
+    """A file here that does not exist yet, named after the input and its own content."""
+    stem = Path(source.resolve().name.removesuffix(".gz")).stem
+    names = (Path(f"{stem}-{content}{f'-{n}' if n > 1 else ''}.{suffix}") for n in itertools.count(1))
+    return next(name for name in names if not name.exists())
+
+
+def checked_output(options: Namespace, content: str = "clusters") -> Path:
     """--out, or else a name that no file has yet."""
     annotated = options.file.suffix.lower() == ".h5ad" and not options.transpose
-    out = options.out
-    if out is None:
-        stem, suffix = (
-            Path(options.file.resolve().name.removesuffix(".gz")).stem,
-            "h5ad" if annotated else "csv",
-        )
-        names = (Path(f"{stem}-clusters{f'-{n}' if n > 1 else ''}.{suffix}") for n in itertools.count(1))
-        out = next(name for name in names if not name.exists())
+    out = options.out or unused_name(options.file, content, "h5ad" if annotated else "csv")
     if out.suffix.lower() == ".h5ad":
         if not annotated and not is_10x(options.file):
             raise InputError(

@@ -42,7 +42,7 @@ def read_anndata(path: Path, request: Request) -> Stored:
     else:
         beside, ids, names = data.obs, data.obs_names, genes
     columns = {key: column.astype(object).to_numpy(na_value=None) for key, column in beside.items()}
-    return Stored(x, columns, ids.to_numpy(object), _gene_names(names), notes=notes)
+    return Stored(x, columns, ids.to_numpy(object), gene_names(names), notes=notes)
 
 
 def is_10x(path: Path) -> bool:
@@ -120,9 +120,9 @@ def _cells(x: Any, barcodes: Sequence[str], symbols: list[str], kinds: list[str]
         genes = np.flatnonzero(np.array(kinds) == _GENES)
         x, symbols = sparse.csr_array(x)[:, genes], [symbols[at] for at in genes]
         notes.append(f"Left out the features of type {listed(others)}.")
-    return Stored(x, ids=np.array(barcodes, object), names=_gene_names(symbols), notes=notes)
+    return Stored(x, ids=np.array(barcodes, object), names=gene_names(symbols), notes=notes)
 
 
-def _gene_names(names: Iterable[str]) -> list[str]:
+def gene_names(names: Iterable[str]) -> list[str]:
     """A repeat becomes name-1, as in AnnData, or else a saved model would match it to its first column."""
     return distinct(names, "{}-{}", first=1)

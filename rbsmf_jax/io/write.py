@@ -101,14 +101,16 @@ def write_anndata(
     obs: Mapping[str, Any],
     obsm: Mapping[str, Any],
     obsp: Mapping[str, Any],
+    varm: Mapping[str, pd.DataFrame] | None = None,
 ) -> None:
     """Writes an h5ad file's content, or a matrix's samples, with results in place of any of the same names.
 
-    Whole numbers and text in `obs` become categories, which scanpy colours as groups.
+    Whole numbers and text in `obs` become categories, which scanpy colours as groups. The rows of a
+    table in `varm` go by the features' names, and a gene that it lacks gets NaN.
     """
     import pandas as pd
 
-    from rbsmf_jax.io.single_cell import load_anndata
+    from rbsmf_jax.io.single_cell import gene_names, load_anndata
 
     anndata = extra("anndata", "anndata")
     check_output(path, inputs=[] if isinstance(source, Samples) else [source], suffixes=(".h5ad",))
@@ -123,5 +125,7 @@ def write_anndata(
         data.obs[name] = values if values.dtype.kind == "f" else pd.Categorical(values).rename_categories(str)
     data.obsm.update({name: np.asarray(value) for name, value in obsm.items()})
     data.obsp.update(obsp)
+    for name, table in (varm or {}).items():
+        data.varm[name] = table.reindex(gene_names(data.var_names)).to_numpy()
     with atomic(path) as scratch, anndata.settings.override(allow_write_nullable_strings=True):
         data.write_h5ad(scratch, convert_strings_to_categoricals=False)

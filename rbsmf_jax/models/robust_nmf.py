@@ -31,7 +31,7 @@ NON_NEGATIVE = True
 USAGE_ROUNDS, COMPONENT_ROUNDS = 10, 30
 """Projected-gradient rounds on each factor in a step. They need only the r×r Gram matrix."""
 
-FIRST_SCALE = 0.3
+FIRST_SCALE = 0.08
 """The residuals' scale at the start of a fit, as a share of the values' scale."""
 
 SHRINKING = 0.7

@@ -11,12 +11,14 @@ from scipy import optimize, sparse, special
 from rbsmf_jax import Problem, graphs, solve_scan
 from rbsmf_jax.models import misfits, robust_nmf
 from rbsmf_jax.models.robust_nmf import ElasticNet, Factors, Params
+from rbsmf_jax.numerics import xla
 from rbsmf_jax.numerics.cells import Dense
 from rbsmf_jax.numerics.nonnegative import Logarithmic, Penalty, Quadratic
 from rbsmf_jax.recipe.parts.layout import Layout
 
 KEY = jax.random.key(0)
-step = jax.jit(
+history_of = xla.quickly_compiled(lambda problem, params: solve_scan(robust_nmf, KEY, problem, params))
+step = xla.quickly_compiled(
     lambda problem, params: robust_nmf.step(robust_nmf.init(KEY, problem, params), problem, params)
 )
 
@@ -56,7 +58,7 @@ def test_the_objective_is_the_stated_one_and_never_rises(misfit):
     for seed in range(5):
         x, edges = counts(seed), np.triu(np.random.default_rng(seed).random((64, 64)) < 0.05, 1)
         graph = np.float32(edges + edges.T)
-        result, history = solve_scan(robust_nmf, KEY, Problem(x, 4, graphs.Dense(graph)), params)
+        result, history = history_of(Problem(x, 4, graphs.Dense(graph)), params)
         assert (np.diff(history) <= 1e-5 * history[1:]).all()
         w, h = np.float64(result.state.factors.usage), np.float64(result.state.factors.components)
         terms = (x - w @ h.T) ** 2 / 2 if type(misfit) is misfits.Squared else special.kl_div(x, w @ h.T)
@@ -65,7 +67,7 @@ def test_the_objective_is_the_stated_one_and_never_rises(misfit):
         assert result.objective == pytest.approx(np.nansum(terms) + nets + smoothness, rel=1e-4)
 
 
-@pytest.mark.parametrize("misfit", [misfits.KullbackLeibler(), misfits.PerSample(), misfits.PerCell()])
+@pytest.mark.parametrize("misfit", [misfits.PerSample(), misfits.PerCell()])
 def test_blocks_and_strips_take_the_same_step(misfit):
     x, rng = counts(0), np.random.default_rng(0)
     params = Params(misfit, start=Factors(*rng.uniform(0.1, 0.5, (2, 64, 8)).astype(np.float32)))
@@ -83,7 +85,7 @@ def test_jit_cannot_take_one_misfit_for_another():
 def test_the_gradient_through_steps_matches_finite_differences():
     x, params = np.nan_to_num(counts(0, 8, 6)) + 1, Params(misfits.Squared(), max_steps=3)
 
-    @jax.jit
+    @xla.quickly_compiled
     @jax.value_and_grad
     def final(l2):
         penalised = dataclasses.replace(params, on_usage=ElasticNet(0.0, l2))

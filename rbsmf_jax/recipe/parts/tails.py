@@ -13,8 +13,12 @@ from sklearn.utils.extmath import randomized_svd
 
 from rbsmf_jax.recipe.matrix import Matrix, with_values
 
-CEILING = 4
-"""A cell is large beyond this many times the geometric mean of its column's positive cells."""
+CEILING, DEVIATIONS = 4, 2
+"""A cell is large at this many times what its row and column suggest, or sooner if it is that many mean
+deviations above it, in logarithms."""
+
+LARGEST_ROW = 2
+"""A row is shrunk to at most this many times the typical row."""
 
 PATTERN_RANK = 10
 """Large cells are tested for a pattern of at most this rank."""
@@ -53,26 +57,34 @@ def filled(x: Matrix) -> Matrix:
 
 
 def tamed(x: Matrix, rank: int) -> Matrix:
-    """`x` with its large rows shrunk and its stray large cells cut."""
+    """`x` with large rows shrunk, and what its row and column suggest in place of each stray large cell."""
     positive = _values(x) > 0
     logs = np.log(np.where(positive, _values(x), 1))
-    typical = _typical(x, logs, positive, axis=0)
-    row_sizes = np.exp(_typical(x, logs - typical, positive, axis=1))
-    values = _values(x) / np.maximum(row_sizes / 2, 1)
-    usual = np.minimum(values, CEILING * np.exp(typical))
-    excess = _patterned(_like(x, np.nan_to_num(values - usual)), min(rank, PATTERN_RANK, min(x.shape) // 2))
-    return _like(x, usual + _values(excess))
+    column_logs = _typical(x, logs, positive, axis=0)
+    row_logs = _typical(x, logs - column_logs, positive, axis=1)
+    deviation = np.abs(logs - column_logs - row_logs).sum(where=positive) / max(positive.sum(), 1)
+    shrinking = np.maximum(np.exp(row_logs) / LARGEST_ROW, 1)
+    values = _values(x) / shrinking
+    suggested = np.exp(column_logs + row_logs) / shrinking
+    ceilings = suggested * math.exp(min(math.log(CEILING), DEVIATIONS * float(deviation)))
+    rank = min(rank, PATTERN_RANK, min(x.shape) // 2)
+    excess = _without_peaks(np.fmax(values - ceilings, 0), 3 * rank)
+    if _has_pattern(_like(x, excess), rank):
+        return _like(x, np.minimum(values, ceilings + excess))
+    return _like(x, np.where(values > ceilings, suggested, values))
 
 
-def _patterned(excess: Matrix, rank: int) -> Matrix:
-    """The excess if this rank explains most of it, else zeros. It always explains a few, so those are cut."""
-    values = _values(excess)
-    large, few = values[values > 0], 3 * rank + 1
-    if rank == 0 or len(large) < few:
-        return _like(excess, np.zeros_like(values))
-    cut = np.partition(large, -few)[-few]
-    values = np.minimum(values / cut, 1)
-    strengths = randomized_svd(_like(excess, values), rank, n_iter=1, random_state=0)[1]
-    unexplained = 1 - np.sum(strengths**2) / np.sum(values**2)
-    by_chance = 1 - rank / min(excess.shape)
-    return _like(excess, values * (cut if unexplained < by_chance / 3 else 0))
+def _without_peaks(excess: np.ndarray, count: int) -> np.ndarray:
+    """The largest few cut to the size of the next, since a pattern can be drawn through any few cells."""
+    large = np.append(excess[excess > 0], np.zeros(count + 1, excess.dtype))
+    return np.minimum(excess, np.partition(large, -count - 1)[-count - 1])
+
+
+def _has_pattern(excess: Matrix, rank: int) -> bool:
+    """Whether this rank leaves under a third of what it would leave of noise."""
+    if rank == 0 or not _values(excess).any():
+        return False
+    excess = excess / _values(excess).max()
+    strengths = randomized_svd(excess, rank, n_iter=1, random_state=0)[1]
+    unexplained = 1 - np.sum(strengths**2) / np.sum(_values(excess) ** 2)
+    return unexplained < (1 - rank / min(excess.shape)) / 3

@@ -1,0 +1,256 @@
+"""RobustNMF as its users meet it. Most matrices fit in 64×64 at rank 4, and so share compiled code."""
+
+import json
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse, special
+from sklearn.decomposition import NMF
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.estimator_checks import check_estimator
+
+from rbsmf_jax import RobustNMF, losses
+from rbsmf_jax.recipe.parts import fitting, layout
+from rbsmf_jax.support.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("ignore:Maximum number of iterations")  # scikit-learn's
+
+
+def planted(seed=0, n=60, m=40, rank=3, noise=0.03):
+    """A clean matrix, a noisy copy and the generator."""
+    rng = np.random.default_rng(seed)
+    clean = rng.gamma(0.7, size=(n, rank)) @ rng.gamma(0.7, size=(rank, m))
+    return clean, np.abs(clean + noise * clean.mean() * rng.standard_normal((n, m))), rng
+
+
+def counts(seed=0):
+    clean, _, rng = planted(seed)
+    return rng.poisson(clean / 4).astype(float)
+
+
+def fitted(x, rank=3, graph=None, **options):
+    model = RobustNMF(rank, random_state=0, **options)
+    return model, model.inverse_transform(model.fit_transform(x, graph=graph))
+
+
+def error(found, wanted):
+    return np.linalg.norm(found - wanted) / np.linalg.norm(wanted)
+
+
+def plain(x, rank=3, **options):
+    model = NMF(rank, random_state=0, **options)
+    return model, model.inverse_transform(model.fit_transform(x))
+
+
+def test_scikit_learns_checks():
+    check_estimator(RobustNMF(2))
+
+
+@pytest.mark.parametrize("penalties", [{}, {"alpha_W": 0.02, "alpha_H": 0.05, "l1_ratio": 0.4}])
+def test_the_squared_fit_and_its_penalties_are_scikit_learns(penalties):
+    x = 7 * planted(noise=0.3)[1]
+    ours, mine = fitted(x, loss="squared", tol=1e-7, **penalties)
+    theirs, reference = plain(x, tol=1e-8, max_iter=5000, **penalties)
+    assert error(mine, reference) < 2e-3
+    assert ours.reconstruction_err_ == pytest.approx(np.linalg.norm(x - mine), rel=1e-4)
+    assert error(ours.inverse_transform(ours.transform(x)), theirs.transform(x) @ theirs.components_) < 2e-3
+
+
+@pytest.mark.parametrize("penalties", [{}, {"alpha_W": 0.01, "l1_ratio": 1.0}])
+def test_the_kl_fit_and_its_penalties_are_scikit_learns(penalties):
+    x = 3 * counts()
+    ours, mine = fitted(sparse.csr_array(x), loss="kl", tol=1e-6, **penalties)
+    theirs, reference = plain(x, solver="mu", beta_loss=1, tol=1e-7, max_iter=2000, **penalties)
+    assert ours.reconstruction_err_ == pytest.approx(np.sqrt(2 * special.kl_div(x, mine).sum()), rel=1e-3)
+    assert ours.reconstruction_err_ < 1.01 * theirs.reconstruction_err_
+    assert mine.sum() == pytest.approx(reference.sum(), rel=5e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_default_costs_little_on_clean_data(seed):
+    _, noisy, rng = planted(seed, noise=0.3)
+    marked = counts(seed)
+    marked[:15, :3] = rng.poisson(rng.gamma(2, 300, (15, 1)), (15, 3))  # a cell type's marker genes
+    for x in (noisy, counts(seed), marked, noisy * rng.lognormal(0, 2, 40)):
+        model, mine = fitted(x)
+        assert error(mine, x) < error(plain(x)[1], x) + 0.02
+        assert error(model.inverse_transform(model.transform(x)), mine) < 0.02
+
+
+@pytest.mark.parametrize("size", [30, 1e3, 1e9])
+@pytest.mark.parametrize("share", [0.002, 0.05])
+def test_stray_cells_are_found_and_left_out(size, share):
+    clean, x, rng = planted()
+    stray = rng.random(x.shape) < share
+    x[stray] += size
+    model, mine = fitted(x)
+    weights = model.cell_weights(x)
+    assert error(mine, clean) < 0.03
+    assert weights[stray].max() < 0.05 < 0.9 < weights[~stray].mean()
+
+
+def test_stray_cells_get_no_component_where_the_signal_is_faint():
+    rng = np.random.default_rng(0)
+    clean = 3 + rng.exponential(size=(60, 8)) @ rng.exponential(size=(8, 60))
+    x = np.where(rng.random(clean.shape) < 0.05, 6 * clean.mean(), clean)
+    assert error(fitted(x, 8)[1], clean) < 0.15 * error(plain(x, 8)[1], clean)
+
+
+def test_in_mostly_zero_data_a_zero_keeps_its_weight_however_it_is_stored():
+    x = counts()
+    x[5, 7], x[9, 2] = 500, np.nan
+    (model, dense), (other, stored) = fitted(x), fitted(sparse.csc_matrix(x))
+    assert error(stored, dense) < 0.01
+    assert dense[5, 7] < 10
+    assert (model.cell_weights(x)[x == 0] == 1).all()
+    weights = other.cell_weights(sparse.coo_array(x))
+    np.testing.assert_allclose(weights.toarray(), model.cell_weights(x) * (x != 0), atol=0.02)
+
+
+@pytest.mark.parametrize("per", ["cell", "sample"])
+def test_junk_rows_do_not_bend_the_components(per):
+    clean, x, rng = planted()
+    x[:3] = rng.random((3, 40)) * [[20], [1e3], [1e6]]
+    model, mine = fitted(x, per=per)
+    assert error(mine[3:], clean[3:]) < 0.03
+    assert set(np.argsort(model.sample_weights_)[:3]) == {0, 1, 2}
+
+
+def test_a_loss_of_ones_own_is_used():
+    class Welsch(losses.Loss):
+        def value(self, r):
+            return -jnp.exp(-(r**2) / 8)
+
+    clean, x, _ = planted()
+    x[4, 4] = 100
+    model, mine = fitted(x, loss=Welsch())
+    assert error(mine, clean) < 0.03
+    assert model.cell_weights(x)[4, 4] < 1e-20
+    with pytest.raises(InputError, match="cannot hold the code of Welsch"):
+        model.save("unwritten.npz")
+
+
+@pytest.mark.parametrize("unit", [1e-60, 1e-20, 1e20, 1e60])
+def test_units_do_not_matter(unit):
+    x = planted()[1]
+    x[3, 3] = 50
+    assert error(fitted(x * unit)[1] / unit, fitted(x)[1]) < 1e-3
+
+
+def test_missing_cells_are_filled_in():
+    clean, x, rng = planted()
+    x[rng.random(x.shape) < 0.4] = np.nan
+    x[0], x[:, 0] = np.nan, np.nan
+    model, mine = fitted(x)
+    assert error(mine[1:, 1:], clean[1:, 1:]) < 0.05
+    assert error(model.inverse_transform(model.transform(x[1:]))[:, 1:], clean[1:, 1:]) < 0.05
+    assert model.reconstruction_err_ == pytest.approx(np.sqrt(np.nansum((x - mine) ** 2)), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "x", [np.zeros((5, 4)), np.ones((5, 4)), np.eye(4), np.ones((1, 3)), np.ones((9, 1))]
+)
+def test_degenerate_matrices_are_fitted(x):
+    np.testing.assert_allclose(fitted(x, 4)[1], x, atol=0.02)
+
+
+def test_the_graph_smooths_the_usage():
+    clean, _, rng = planted(n=3)
+    groups = np.arange(60) % 3
+    x = rng.poisson(clean[groups] + 1).astype(float)
+    graph = groups[:, None] == groups
+    rough, built, given = (
+        error(fitted(x, alpha=alpha, graph=own)[1], clean[groups] + 1)
+        for alpha, own in ((0, None), (10, None), (10, graph))
+    )
+    assert given < 0.8 * rough
+    assert built < 0.9 * rough
+
+
+def test_a_tall_matrix_is_fitted_through_a_sample(monkeypatch):
+    monkeypatch.setattr(layout, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(fitting, "SAMPLE_ROWS", 200)
+    clean, x, rng = planted(n=1500)
+    order = np.argsort(clean[:, 0])
+    x[rng.random(x.shape) < 0.03] = 99
+    assert error(fitted(x[order])[1], clean[order]) < 0.03
+
+
+def test_sparse_input_is_never_made_dense():
+    rng = np.random.default_rng(0)
+    rows, size = np.repeat(np.arange(40), 10), 300_000  # 360 GB as an array
+    x = sparse.coo_array((np.ones(400), (rows, rows % 2 * 10 + np.tile(np.arange(10), 40))), (size, size))
+    model = RobustNMF(2, random_state=rng.integers(9)).fit(x)
+    assert model.reconstruction_err_ < 0.1
+
+
+@pytest.mark.parametrize("rank", [3, 6])
+def test_auto_finds_a_planted_rank_among_outliers(rank):
+    _, x, rng = planted(rank, 64, 64, rank, noise=0.1)
+    x[rng.random(x.shape) < 0.02] = 100
+    model = RobustNMF(random_state=0).fit(x)
+    assert model.n_components_ == rank
+    assert {1, rank, rank + 1} <= set(model.held_out_errors_)
+
+
+def test_restarts_tell_true_components_from_a_surplus_one():
+    rng = np.random.default_rng(0)
+    parts = np.kron(np.eye(3), np.ones(20))
+    x = rng.poisson(20 * rng.gamma(0.5, size=(60, 3)) @ parts + 1)
+    true, surplus = (RobustNMF(rank, n_init=4, random_state=0).fit(x).stability_ for rank in (3, 4))
+    assert true.min() > 0.99
+    assert surplus.min() < 0.96
+
+
+@pytest.mark.parametrize("init", ["random", "nndsvd", "nndsvda", "nndsvdar", "custom"])
+def test_every_start_reaches_the_fit(init):
+    clean, x, rng = planted()
+    given = {"W": rng.random((60, 3)), "H": rng.random((3, 40))} if init == "custom" else {}
+    model = RobustNMF(3, init=init, random_state=0)
+    assert error(model.fit_transform(x, **given) @ model.components_, clean) < 0.03
+
+
+def test_running_out_of_steps_warns():
+    with pytest.warns(ConvergenceWarning):
+        assert fitted(planted()[1], tol=1e-30)[0].n_iter_ == 200
+
+
+def test_a_saved_model_gives_the_same_answers_and_holds_no_sample(tmp_path):
+    table = pd.DataFrame(planted(m=8)[1], columns=list("abcdefgh")).assign(kind=["p", "q", "r"] * 20)
+    model = RobustNMF(3, loss=losses.Hx(0.5), n_init=4, random_state=0).fit(table)
+    model.save(tmp_path / "parts.npz")
+    loaded = RobustNMF.load(tmp_path / "parts.npz")
+    assert loaded.get_params() == model.get_params()
+    assert loaded.encode(table)[1][-3:] == ["kind=p", "kind=q", "kind=r"]
+    np.testing.assert_array_equal(loaded.transform(table), model.transform(table))
+    np.testing.assert_array_equal(loaded.stability_, model.stability_)
+    with np.load(tmp_path / "parts.npz") as file:
+        assert not any(60 in file[name].shape for name in file)
+        assert json.loads(file["index"].item())["kind"] == "RobustNMF"
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array, lambda x: pd.DataFrame(x, columns=[*"ab2"])])
+@pytest.mark.parametrize("value", [-1, np.inf])
+def test_a_bad_cell_is_named(store, value):
+    x = np.ones((5, 3))
+    x[3, 2] = value
+    with pytest.raises(InputError, match=r"row 3, column '?2'? is"):
+        RobustNMF(2).fit(store(x))
+
+
+@pytest.mark.parametrize(
+    ("options", "given", "message"),
+    [
+        ({}, {"graph": np.ones((5, 5))}, "no effect with alpha=0"),
+        ({"alpha": 1}, {"graph": np.ones((4, 4))}, "must be 5×5"),
+        ({}, {"H": np.ones((4, 3))}, "needs init"),
+        ({"init": "custom"}, {}, "needs both"),
+        ({"init": "custom"}, {"W": np.ones((5, 2)), "H": np.ones((2, 3))}, "must have the shapes"),
+        ({"init": "nndsvd"}, {}, "at most 3 components"),
+    ],
+)
+def test_mistakes_are_explained(options, given, message):
+    with pytest.raises(InputError, match=message):
+        RobustNMF(4, **options).fit(np.ones((5, 3)), **given)
