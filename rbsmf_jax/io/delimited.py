@@ -29,7 +29,7 @@ csv.field_size_limit(2**31 - 1)  # under a wrong separator, a whole wide row is 
 def read_delimited(path: Path, request: Request) -> Table:
     """A table with any usual separator. pandas reads the plain numbers; other cells stay as typed."""
     lines = text_of(path).split("\n")
-    enough = np.clip(np.searchsorted(np.cumsum(list(map(len, lines[:1000]))), 50_000), 20, 1000)
+    enough = np.clip(50_000 // (max(map(len, lines[:20])) + 1), 20, 1000)  # fewer rows of a wide table
     heads = {separator: _first_rows(lines, separator, enough) for separator in "\t;,| " + _ONE_COLUMN}
     separator = _separator(heads)
     first_rows = heads[separator]
@@ -69,13 +69,10 @@ def _row(lines: list[str], start: int, separator: str) -> tuple[int, Row]:
     """
 
     def reader(end: int, **dialect: Any) -> Any:
-        some = (
-            lines[at].replace("\t", " ").strip() if separator == " " else lines[at]
-            for at in range(start, end)
-        )
-        return csv.reader(
-            (line + "\n" for line in some), delimiter=separator, skipinitialspace=True, **dialect
-        )
+        some = (lines[at] + "\n" for at in range(start, end))
+        if separator == " ":
+            some = (line.replace("\t", " ").strip() + "\n" for line in some)
+        return csv.reader(some, delimiter=separator, skipinitialspace=True, **dialect)
 
     try:
         cells = next(rows := reader(len(lines), strict=True))
@@ -86,7 +83,8 @@ def _row(lines: list[str], start: int, separator: str) -> tuple[int, Row]:
 
 
 def _first_rows(lines: list[str], separator: str, count: int) -> dict[int, Row]:
-    rows, end = {}, 0
+    rows: dict[int, Row] = {}
+    end = 0
     while end < len(lines) and len(rows) < count:
         end, row = _row(lines, end, separator)
         if any(row):
@@ -124,10 +122,8 @@ def _samples(lines: list[str], separator: str, outline: Outline) -> Iterator[str
             end += 1
         else:
             end, row = _row(lines, end, separator)
-            if not outline.admit(number, row) and (outline.width, line) != (
-                1,
-                '""',
-            ):  # that is a missing cell
+            lone_gap = outline.width == 1 and line == '""'
+            if not (lone_gap or outline.admit(number, row)):
                 continue
             line = separator.join('"' + cell.replace('"', '""') + '"' for cell in row[: outline.width])
         outline.lines.append(number)
