@@ -2,7 +2,8 @@
 
 python -m experiments.sweep --config=configs/ecoli.py --workdir=runs/ecoli
 
-Takes under 10 s on two cores. Expect ACC 0.53, tuned on labels; the paper has 0.6332.
+Takes under a minute on two cores. Expect ACC 0.53, tuned on labels; the paper has 0.6332.
+The spectral start alone gives about 0.52, and the paper's start about 0.63.
 """
 
 from ml_collections import ConfigDict

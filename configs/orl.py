@@ -2,7 +2,8 @@
 
 python -m experiments.sweep --config=configs/orl.py --workdir=runs/orl
 
-Takes under 10 s on two cores. Expect ACC 0.80, tuned on labels; the paper has 0.7625.
+Takes 36 s on two cores. Expect ACC 0.80, tuned on labels, and as much from the spectral start alone.
+The paper has 0.7625, and its start gives 0.73 here.
 """
 
 from ml_collections import ConfigDict

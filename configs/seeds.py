@@ -2,7 +2,8 @@
 
 python -m experiments.sweep --config=configs/seeds.py --workdir=runs/seeds
 
-Takes under 10 s on two cores. Expect ACC 0.93, tuned on labels; the paper has 0.8900.
+Takes under a minute on two cores. Expect ACC 0.93, tuned on labels; the paper has 0.8900.
+The spectral start alone gives about 0.91, and the paper's start about 0.93.
 """
 
 from ml_collections import ConfigDict

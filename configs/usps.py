@@ -2,7 +2,8 @@
 
 python -m experiments.sweep --config=configs/usps.py --workdir=runs/usps
 
-Takes under 10 s on two cores. Expect ACC 0.70, tuned on labels; the paper has 0.6967.
+Takes under a minute on two cores. Expect ACC 0.70, tuned on labels; the paper has 0.6967.
+The spectral start alone gives about 0.68, and the paper's start about 0.69.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,8 @@
 
 python -m experiments.sweep --config=configs/vote.py --workdir=runs/vote
 
-Takes under 10 s on two cores. Expect ACC 0.88, tuned on labels; the paper has 0.8621.
+Takes under a minute on two cores. Expect ACC 0.88, tuned on labels; the paper has 0.8621.
+The spectral start alone gives about 0.87, and the paper's start about 0.88.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,8 @@
 
 python -m experiments.sweep --config=configs/yale.py --workdir=runs/yale
 
-Takes under 10 s on two cores. Expect ACC 0.51, tuned on labels; the paper has 0.5636.
+Takes under a minute on two cores. Expect ACC 0.51, tuned on labels; the paper has 0.5636.
+The spectral start alone gives about 0.50, and the paper's start about 0.44.
 """
 
 from ml_collections import ConfigDict
