@@ -29,7 +29,10 @@ from rbsmf_jax.recipe.task import Task
 
 PLANTED_SEEDS = 5
 """The tests use later seeds."""
-PLANTED_WEIGHT = 0.3
+PLANTED_WEIGHTS = {"candidates": 0.15, "count": 0.3}
+"""A planted case beside a real set, for each judge."""
+HOPELESS = 0.3
+"""Rivals further below the best than this are equally bad, or a few failures would set every weight."""
 RIDGE, PRIOR_RIDGE = 5.0, 1.5
 COMMON_RIDGE, KIND_RIDGE = 1.0, 2.0
 """The judge of k is fitted to all kinds of data together, and then to each near that."""
@@ -51,7 +54,8 @@ def _try(data: Labelled) -> dict[str, Any]:
     x, missing = encoder(data.x)
     task = Task(x, encoder.levels, missing, PartialLabels.read(None, x.shape[0]), data.k)
     rows = task.rows()
-    design, weight = DESIGNS[rows.kind], PLANTED_WEIGHT if data.family == "planted" else 1.0
+    design = DESIGNS[rows.kind]
+    weights = PLANTED_WEIGHTS if data.family == "planted" else dict.fromkeys(PLANTED_WEIGHTS, 1.0)
 
     geometry = judged_sample(task, rows, data.k)
     repeated = np.repeat(np.arange(len(geometry.rows)), geometry.counts)
@@ -68,13 +72,13 @@ def _try(data: Labelled) -> dict[str, Any]:
             "names": design.candidates,
             "measured": measured,
             "rewards": rewards,
-            "weight": weight,
+            "weight": weights["candidates"],
         },
         "count": {
             "names": [attempt.scout for attempt in attempts],
             "measured": [attempt.measured for attempt in attempts],
             "rewards": [judged.ari(attempt.labels[repeated]) for attempt in attempts],
-            "weight": weight,
+            "weight": weights["count"],
         },
     }
 
@@ -114,7 +118,8 @@ def fit_candidates(records: Sequence[Record], criteria: Sequence[str], names: Se
     for record in records:
         table = _inputs(blank, record)
         gram += record["weight"] / len(table) * table.T @ table
-        moments += record["weight"] / len(table) * table.T @ record["rewards"]
+        rewards = np.maximum(record["rewards"], max(record["rewards"]) - HOPELESS)
+        moments += record["weight"] / len(table) * table.T @ rewards
     return _filled(blank, np.linalg.solve(gram, moments))
 
 

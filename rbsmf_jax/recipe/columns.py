@@ -39,10 +39,24 @@ def spreads(x: np.ndarray) -> np.ndarray:
     return np.where(two_valued(x), category, 1)
 
 
+def has_few_values(x: np.ndarray) -> np.ndarray:
+    """Whether each column is more like a rating than a measurement."""
+    values = 1 + np.count_nonzero(np.diff(np.sort(x, axis=0), axis=0), axis=0)
+    return values <= min(RECIPE.discrete_values, len(x) // 2)
+
+
 def is_discrete(x: np.ndarray) -> np.ndarray:
-    """Whether one value holds so many of each column's rows that it would pass for a cluster."""
-    ordered, run = np.sort(x, axis=0), max(len(x) // RECIPE.discrete_values, 4)
-    return (ordered[run:] == ordered[:-run]).any(axis=0)
+    """Whether each column's ties would pass for clusters: it has few values, or a quarter of its rows on one."""
+    ordered, run = np.sort(x, axis=0), max(len(x) // 4, 4)
+    return has_few_values(x) | (ordered[run:] == ordered[:-run]).any(axis=0)
+
+
+def normal_scores(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each column's ranks as normal quantiles, with ties broken at random. It is then exactly Gaussian."""
+    order = np.lexsort((rng.random(x.shape), x), axis=0)
+    scores = np.empty(x.shape, np.float32)
+    np.put_along_axis(scores, order, special.ndtri((np.arange(len(x)) + 0.5) / len(x))[:, None], axis=0)
+    return scores
 
 
 def tied_variance(x: np.ndarray) -> np.ndarray:

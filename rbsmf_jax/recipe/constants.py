@@ -37,7 +37,7 @@ class Constants:
     skewness: float = 1.2
     """A table's column is logged until it is no more skewed than this."""
     discrete_values: int = 10
-    """A column is discrete if one value holds more than one row in this many."""
+    """A column with no more values than this is discrete."""
     independent_weight: float = 0.1
     """The squared weight of a column that depends on no other, beside 1 more for the most dependent."""
 
@@ -61,6 +61,8 @@ class Constants:
     """Every document counts as this many words, which keeps its memberships soft."""
     topic_smoothing: float = 0.3
     """How much of the overall word distribution joins each topic's."""
+    community_sharpness: float = 12.0
+    """How strongly a sample prefers the community that its walks favour."""
     even_gini: float = 0.3
     uneven_gini: float = 0.7
     """The inequality of cluster sizes that each of the two spanning-tree candidates allows."""

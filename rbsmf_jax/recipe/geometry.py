@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from scipy import sparse
 
-from rbsmf_jax.recipe import affinity, eigenpairs, partitions
+from rbsmf_jax.recipe import affinity, columns, eigenpairs, partitions
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.matrix import Matrix
 from rbsmf_jax.recipe.views import Viewer
@@ -82,26 +82,29 @@ class Geometry:
         noise = (RECIPE.least_variance * points.var(axis=0, dtype=float).mean() + 1e-30) * np.eye(
             points.shape[1]
         )
-        ties = self._tie_loadings(view)[:, :axes]
-        noise += ties.T @ ties
+        discrete, loadings = self._discrete_columns(view)
+        noise += loadings[:, :axes].T * self.viewer.tie_noise[discrete] @ loadings[:, :axes]
         return points @ np.linalg.inv(np.linalg.cholesky(noise)).T.astype(np.float32)
 
     @_remembered
-    def _tie_loadings(self, view: str) -> np.ndarray:
-        """For each discrete column of a table: how far the spread that its ties hide would move a point."""
-        fitted = self.viewer[view]
-        if not self.viewer.is_narrow or fitted.unit_rows:
-            return fitted.axes[:0]
-        shares = self.viewer.tie_noise
-        spreads = fitted.scaler(self.viewer.x).std(axis=0, dtype=float) * np.sqrt(shares / (1 - shares))
-        return (fitted.axes * spreads[:, None])[shares > 0].astype(np.float32)
+    def _discrete_columns(self, view: str) -> tuple[np.ndarray, np.ndarray]:
+        """Those of a table in a linear view, and how far a unit of each one's normal score moves a point."""
+        fitted, discrete = self.viewer[view], np.flatnonzero(self.viewer.tie_noise)
+        if fitted.unit_rows or not len(discrete):
+            return discrete[:0], fitted.axes[:0]
+        spreads = fitted.scaler(self.viewer.x).std(axis=0, dtype=float) / np.sqrt(1 - self.viewer.tie_noise)
+        return discrete, (fitted.axes * spreads[:, None])[discrete].astype(np.float32)
 
     @_remembered
     def dequantised(self, view: str) -> np.ndarray:
-        """The points with that spread put back at random, so that no discrete column cuts a graph alone."""
-        ties = self._tie_loadings(view)
-        draws = np.random.default_rng(self.seed).standard_normal((len(self.rows), len(ties)), np.float32)
-        return self.points(view) + draws @ ties
+        """The points with normal scores in place of each discrete column, so that none cuts a graph alone."""
+        discrete, loadings = self._discrete_columns(view)
+        if not len(discrete):
+            return self.points(view)
+        fitted, x = self.viewer[view], self.x[self.rows]
+        scaled = fitted.scaler(x)[:, discrete]
+        others = self.points(view) - (scaled - scaled.mean(axis=0)) @ fitted.axes[discrete]
+        return others + columns.normal_scores(x[:, discrete], np.random.default_rng(self.seed)) @ loadings
 
     @_remembered
     def graph(self, view: str, reach: str) -> sparse.csr_array:

@@ -60,6 +60,8 @@ def communities(geometry: Geometry, view: str, start: np.ndarray, k: int, held: 
     posterior = given = np.eye(k, dtype=np.float32)[start]
     for _ in range(STEPS):
         expected = degrees @ posterior / degrees.sum()
-        posterior = special.softmax(12 * (walk @ (walk @ (walk @ posterior)) - expected), axis=1)
+        posterior = special.softmax(
+            RECIPE.community_sharpness * (walk @ (walk @ (walk @ posterior)) - expected), axis=1
+        )
         posterior[held] = given[held]
     return posterior.argmax(axis=1)

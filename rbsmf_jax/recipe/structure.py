@@ -22,9 +22,7 @@ def has_structure(viewer: Viewer) -> bool:
     """Tests the rows that the views are fitted on."""
     rng = np.random.default_rng(0)
     if viewer.is_narrow:
-        graded = (
-            np.count_nonzero(np.diff(np.sort(viewer.x, axis=0), axis=0), axis=0) >= RECIPE.discrete_values
-        )
+        graded = ~columns.has_few_values(viewer.x)
         directions = viewer.x[:, graded]
         dependent = _dependent_columns(viewer)
         if (dependent & ~graded).any():  # no Gaussian has such columns

@@ -135,8 +135,10 @@ class Viewer:
     @functools.cached_property
     def tie_noise(self) -> np.ndarray:
         """For each column, the share of a Gaussian's variance that its ties hide; 0 unless it is discrete."""
-        discrete, shares = columns.is_discrete(self.x), np.zeros(self.x.shape[1])
-        shares[discrete] = columns.tied_variance(self.x[:, discrete])
+        shares = np.zeros(self.x.shape[1])
+        if self.is_narrow:
+            discrete = columns.is_discrete(self.x)
+            shares[discrete] = columns.tied_variance(self.x[:, discrete])
         return shares.clip(0, 1 - 1e-3)
 
     @property

@@ -139,7 +139,7 @@ def test_k_is_chosen_and_noise_is_called_noise(run):
     assert grouped_right()
     np.save("noise.npy", np.random.default_rng(4).random((90, 8)))
     assert "no cluster structure" in run("cluster noise.npy --out out.csv --report noise.html")
-    assert set(result()["cluster"]) == {0} and "No cluster structure" in Page("noise.html").text
+    assert set(result()["cluster"]) == {0} and "no cluster structure" in Page("noise.html").text
 
 
 def test_stability_adds_a_column(run, monkeypatch):
