@@ -141,7 +141,7 @@ def ranks() -> Iterator[Row]:
             rng = np.random.default_rng(rank)
             x = rng.exponential(size=(250, rank)) @ rng.exponential(size=(rank, 120))
             if kind == "Poisson counts":
-                x = rng.poisson(10 * x)
+                x = rng.poisson(10 * x).astype(float)
             else:
                 x = np.abs(x + 0.05 * x.mean() * rng.standard_normal(x.shape))
             if "2%" in kind:

@@ -126,8 +126,8 @@ def _write(
     components = pd.DataFrame(model.components_.T, pd.Index(names, name="feature"), headings, "float32")
     trust = model.sample_weights_.astype(float).round(4)
     if out.suffix.lower() == ".h5ad":
-        results = {"rbsmf_trust": trust}, {"X_rbsmf_usage": usage}, {}, {"rbsmf_components": components}
-        write.write_anndata(samples if is_10x(source) else source, out, *results)
+        obs, obsm, varm = {"rbsmf_trust": trust}, {"X_rbsmf_usage": usage}, {"rbsmf_components": components}
+        write.write_anndata(samples if is_10x(source) else source, out, obs, obsm, {}, varm)
     else:
         table = pd.DataFrame(usage, columns=headings, dtype="float32").assign(trust=trust)
         table.insert(0, "id" if samples.id_name in table else samples.id_name, samples.ids)

@@ -13,22 +13,23 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
 
 from rbsmf_jax.estimators import archive
-from rbsmf_jax.estimators.blas import quiet_blas
 from rbsmf_jax.losses import L2, L21, Hx, Loss
 from rbsmf_jax.models import misfits
 from rbsmf_jax.recipe import affinity
 from rbsmf_jax.recipe.encode import Encoder
-from rbsmf_jax.recipe.matrix import Matrix
+from rbsmf_jax.recipe.matrix import Matrix, stored
 from rbsmf_jax.recipe.parts import fitting, rank
 from rbsmf_jax.recipe.parts.layout import Layout
 from rbsmf_jax.recipe.parts.parts import Parts
 from rbsmf_jax.recipe.parts.settings import Settings
 from rbsmf_jax.recipe.parts.start import Pair
-from rbsmf_jax.support import memory
+from rbsmf_jax.support import memory, threads
 from rbsmf_jax.support.errors import InputError
 
+_THREADS = ThreadpoolController()
 _LOSSES = {"hx": Hx(), "l21": L21(), "squared": L2()}
 _COUNT = Interval(numbers.Integral, 1, None, closed="left")
 _STRENGTH = Interval(numbers.Real, 0, None, closed="left")
@@ -112,7 +113,7 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.fit_transform(X, graph=graph, W=W, H=H)
         return self
 
-    @quiet_blas
+    @threads.managed(_THREADS, uses_jax=True)
     def fit_transform(
         self, X: Any, y: Any = None, *, graph: Any = None, W: Any = None, H: Any = None
     ) -> np.ndarray:
@@ -179,15 +180,14 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if len(X.shape) == 2:  # otherwise the encoder's message is the clearer one
             validate_data(self, X, reset=reset, skip_check_array=True)
         x, missing = self._encoder(X)
-        values = x.data if sparse.issparse(x) else x
-        if np.fmin.reduce(values, axis=None, initial=0) < 0:
+        if np.fmin.reduce(stored(x), axis=None, initial=0) < 0:
             row, column = (int(at[0]) for at in (x < 0).nonzero())
             name = repr(self._columns()[column]) if hasattr(self, "feature_names_in_") else column
             raise InputError(
                 f"Negative values in data: row {row}, column {name} is {x[row, column]:g}. "
                 "Shift or clip the data, or put NaN in that cell to leave it out"
             )
-        if sparse.issparse(x) and not values.all():
+        if not isinstance(x, np.ndarray) and not x.data.all():
             x = x.copy()
             x.eliminate_zeros()
         return x, missing > 0
@@ -222,6 +222,7 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         check_is_fitted(self)
         return self._checked(X, reset=False)[0], self._columns()
 
+    @threads.managed(_THREADS, uses_jax=True)
     def transform(self, X: Any) -> np.ndarray:
         """W for these samples, each on its own: by the fit's loss and scale, but with no graph."""
         check_is_fitted(self)
@@ -244,6 +245,7 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             )
         return W
 
+    @threads.managed(_THREADS, uses_jax=True)
     def cell_weights(self, X: Any, W: Any = None) -> Matrix:
         """How far each cell is trusted, from 0 (missing, or a gross outlier) to 1.
 

@@ -4,15 +4,14 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-import jinja2
 import numpy as np
 from scipy import sparse
 
 from rbsmf_jax.estimators.rbsmf import RBSMF
-from rbsmf_jax.io.samples import Samples, counted
+from rbsmf_jax.io.samples import Samples
 from rbsmf_jax.report import drawing, verdict
 from rbsmf_jax.report.contrasts import Features, Matrix, named_columns
-from rbsmf_jax.support.atomic import atomic
+from rbsmf_jax.report.template import write_page
 
 MOST_CLUSTERS = 100
 OUTLIERS = 10
@@ -30,15 +29,9 @@ def write_report(
         own = labels[rows] == cluster["number"]
         cluster["middle"] = tuple(drawing.middle(places[own])) if own.any() else None
     graph, inside = drawing.graph_picture(model.graph_, labels, palette)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"counted": counted, "figure": _figure}
-    page = environment.get_template("page.html").render(
+    write_page(
+        path,
+        "page.html",
         title=title,
         remarks=[*remarks, *verdict.explanation(model, samples)],
         cautions=verdict.cautions(model),
@@ -55,8 +48,6 @@ def write_report(
         convergence=drawing.curve(np.arange(len(model.residuals_)) + 1, model.residuals_, log=True),
         evidence=choice and drawing.curve(choice.candidates, choice.evidence),
     )
-    with atomic(path) as scratch:
-        scratch.write_text(page, "utf-8", "replace")
 
 
 def _describe(model: RBSMF, samples: Samples) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
@@ -102,8 +93,3 @@ def _describe(model: RBSMF, samples: Samples) -> tuple[list[dict[str, Any]], lis
 
 def _dense_row(x: Matrix, row: int) -> np.ndarray:
     return x[[row]].toarray()[0] if isinstance(x, sparse.sparray) else x[row]
-
-
-def _figure(value: float) -> str:
-    """Three digits, or a whole number with thousands marks."""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"

@@ -8,18 +8,24 @@ import jinja2
 from rbsmf_jax.io.samples import counted
 from rbsmf_jax.support.atomic import atomic
 
-ENVIRONMENT = jinja2.Environment(
+
+def _figure(value: float) -> str:
+    """Three digits, or a whole number with thousands marks."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+_ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "."),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-ENVIRONMENT.filters["counted"] = counted
+_ENVIRONMENT.filters |= {"counted": counted, "figure": _figure}
 
 
 def write_page(path: str | os.PathLike[str], template: str, **values: Any) -> None:
     """Writes the filled template, whole or not at all."""
-    page = ENVIRONMENT.get_template(template).render(**values)
+    page = _ENVIRONMENT.get_template(template).render(**values)
     with atomic(path) as scratch:
         scratch.write_text(page, "utf-8", "replace")

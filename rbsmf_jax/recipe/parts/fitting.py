@@ -72,20 +72,20 @@ def fit(
         starts = [_continued(lane, rows, n) for lane in ends]
         params = dataclasses.replace(params, settling_steps=1.0)
     best, *others = sorted(lanes.run(cells, edges, params, starts, width), key=lambda lane: lane.objective)
-    components = best.state.factors.components[:m, :rank]
-    rivals = [lane.state.factors.components[:m, :rank] for lane in others]
+    components = best.components[:m, :rank]
+    rivals = [lane.components[:m, :rank] for lane in others]
     return Fit(
         Parts(
             layout,
             np.ascontiguousarray(components.T, x.dtype) * root,
             _typical_usage(best, slice(n))[:rank],
-            jax.tree.map(lambda scale: scale[:m], best.state.scales),
+            jax.tree.map(lambda scale: scale[:m], best.scales),
         ),
-        usage=best.state.factors.usage[:n, :rank].astype(x.dtype) * root,
+        usage=best.usage[:n, :rank].astype(x.dtype) * root,
         sample_weights=best.sample_weights[:n],
         error=float(best.error) * root**settings.degree,
-        steps=int(best.state.steps),
-        converged=bool(best.state.change < settings.tol),
+        steps=int(best.steps),
+        converged=bool(best.change < settings.tol),
         stability=stability(components, rivals) if rivals else None,
     )
 
@@ -107,13 +107,12 @@ def _spread(usage: np.ndarray, rows: np.ndarray, n: int, others: np.ndarray | fl
 def _typical_usage(lane: lanes.Lane, rows: np.ndarray | slice) -> np.ndarray:
     """The mean, to which a distrusted row adds little."""
     weights = lane.sample_weights[rows] + np.float32(1e-30)
-    return weights @ lane.state.factors.usage[rows] / weights.sum()
+    return weights @ lane.usage[rows] / weights.sum()
 
 
 def _continued(lane: lanes.Lane, rows: np.ndarray, n: int) -> Pair:
     """A start for all n rows from a fit of some."""
-    factors = lane.state.factors
-    return _spread(factors.usage[rows], rows, n, _typical_usage(lane, rows)), factors.components
+    return _spread(lane.usage[rows], rows, n, _typical_usage(lane, rows)), lane.components
 
 
 def neighbour_graph(x: Matrix, layout: Layout, rng: np.random.Generator) -> sparse.csr_array:
@@ -131,8 +130,7 @@ def neighbour_graph(x: Matrix, layout: Layout, rng: np.random.Generator) -> spar
 def _edges(graph: sparse.csr_array, size: int) -> Edges:
     """The graph among the padded rows, with a mean degree of 1 so that α means the same for every graph."""
     graph = sparse.csr_array(graph * (graph.shape[0] / graph.sum()), dtype=np.float32)
-    graph.resize((size, size))
-    return to_edges(graph)
+    return to_edges(graph, size)
 
 
 def stability(components: np.ndarray, rivals: list[np.ndarray]) -> np.ndarray:

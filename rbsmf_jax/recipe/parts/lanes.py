@@ -12,7 +12,7 @@ from jax import lax
 from rbsmf_jax.driver import solve
 from rbsmf_jax.graphs import Graph
 from rbsmf_jax.models import robust_nmf
-from rbsmf_jax.models.misfits import KullbackLeibler, Squared
+from rbsmf_jax.models.misfits import KullbackLeibler, Scales, Squared
 from rbsmf_jax.models.robust_nmf import Factors, Params
 from rbsmf_jax.numerics import xla
 from rbsmf_jax.numerics.cells import Cells
@@ -22,20 +22,27 @@ from rbsmf_jax.recipe.parts.layout import padded
 from rbsmf_jax.recipe.parts.start import Pair
 from rbsmf_jax.support.errors import InputError
 
-NO_KEY = np.zeros(2, np.uint32)
+NO_KEY: Any = np.zeros(2, np.uint32)
 """The model draws nothing when it is given a start."""
+
+ACCELERATOR_BATCH = 16
+"""Lanes side by side on an accelerator. A CPU takes one at a time, so none waits for a slower one."""
 
 
 @record
 class Lane:
-    """The end of one fit, with padded arrays."""
+    """The end of one fit, as padded NumPy arrays."""
 
-    state: robust_nmf.State
-    objective: jax.Array | None
-    """By which lanes are compared. A lone lane is spared it."""
-    error: jax.Array
+    usage: Any
+    components: Any
+    scales: Scales
+    sample_weights: Any
+    steps: Any
+    change: Any
+    error: Any
     """scikit-learn's `reconstruction_err_`, over the cells that are not missing."""
-    sample_weights: jax.Array
+    objective: Any
+    """By which lanes are compared. A lone lane is spared it, and has None."""
 
 
 def width(rank: int) -> int:
@@ -54,20 +61,26 @@ def _solve(problem: Problem, params: Params, starts: Factors) -> Lane:
 
     def lane(start: Factors) -> Lane:
         result = solve(robust_nmf, NO_KEY, problem, dataclasses.replace(params, start=start))
-        error = jnp.sqrt(2 * jnp.maximum(robust_nmf.misfit_value(result.state, problem, plain), 0))
-        objective = result.objective if len(starts.usage) > 1 else None
-        return Lane(result.state, objective, error, robust_nmf.sample_weights(result.state, problem, params))
+        state = result.state
+        return Lane(
+            state.factors.usage,
+            state.factors.components,
+            state.scales,
+            robust_nmf.sample_weights(state, problem, params),
+            state.steps,
+            state.change,
+            error=jnp.sqrt(2 * jnp.maximum(robust_nmf.misfit_value(state, problem, plain), 0)),
+            objective=result.objective if len(starts.usage) > 1 else None,
+        )
 
-    return lax.map(lane, starts, batch_size=None if jax.default_backend() == "cpu" else 16)
+    return lax.map(lane, starts, batch_size=None if jax.default_backend() == "cpu" else ACCELERATOR_BATCH)
 
 
 def run(cells: Cells, graph: Graph | None, params: Params, starts: Sequence[Pair], width: int) -> list[Lane]:
     """One lane for each start, of any rank up to `width`."""
-    stacked = (
-        np.stack([padded(factor, (size, width)) for factor in factors])
-        for size, factors in zip(cells.shape, zip(*starts, strict=True), strict=True)
-    )
-    lanes = jax.device_get(_solve(posed(cells, graph), params, Factors(*stacked)))
+    usage: Any = np.stack([padded(usage, cells.shape[0], width) for usage, _ in starts])
+    components: Any = np.stack([padded(components, cells.shape[1], width) for _, components in starts])
+    lanes = jax.device_get(_solve(posed(cells, graph), params, Factors(usage, components)))
     if not np.isfinite(lanes.error).all():
         raise InputError("the fit overflowed: make the penalties smaller, or check that the loss is finite")
     return [jax.tree.map(lambda leaf, i=i: leaf[i], lanes) for i in range(len(starts))]

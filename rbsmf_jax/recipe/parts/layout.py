@@ -1,6 +1,7 @@
 """A host matrix as the core's `Cells`: in float32, near 1, and padded with zeros to a shape that recurs."""
 
 import dataclasses
+import math
 from typing import Self
 
 import jax
@@ -8,24 +9,26 @@ import numpy as np
 from scipy import sparse
 
 from rbsmf_jax.numerics.cells import Cells, Dense, Sparse, Strips
-from rbsmf_jax.recipe.matrix import Matrix, by_blocks, scattered, stored
+from rbsmf_jax.recipe.matrix import Matrix, by_blocks, pad, rounded_up, stored, with_values
 
 BLOCK_CELLS = 2**20
 """About as many cells as stay in the cache while a block is visited."""
+
+MEASURED_CELLS = 20_000
+"""The unit is the median of about this many positive cells."""
 
 WIDEST_RANGE = 1e12
 """No cell is more than this many units, so that sums of squares fit in float32."""
 
 
-def rounded_up(size: int) -> int:
-    """At least 64, and at most an eighth more than `size` beyond 256, so that shapes share compiled code."""
-    step = max(32, 2 ** (size.bit_length() - 4))
-    return max(64, -(-size // step) * step)
+def _rounded(size: int) -> int:
+    """At least 64, and finer for large sizes, where idle cells cost more than compiling does."""
+    return rounded_up(max(size, 64), steps=2 if size <= 256 else 8)
 
 
-def padded(a: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def padded(a: np.ndarray, *shape: int) -> np.ndarray:
     """`a` in float32, with zeros after it."""
-    return np.pad(a.astype(np.float32), [(0, new - old) for new, old in zip(shape, a.shape, strict=True)])
+    return pad(a.astype(np.float32), *shape)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Layout:
 
     @classmethod
     def fit(cls, x: Matrix) -> Self:
-        values = stored(x)
+        values = stored(x)[:, None] if sparse.issparse(x) else x
 
         def measure(rows: slice) -> tuple[int, int, float]:
             cells = values[rows]
@@ -51,7 +54,10 @@ class Layout:
         positive, non_zero, peaks = np.array(by_blocks(measure, values) if values.size else [(0, 0, 0)]).T
         if not positive.any():
             return cls(1.0, mostly_zero=True)
-        some = values[scattered(len(values), int(len(values) * 20_000 / positive.sum()) + 1)]
+        share = min(MEASURED_CELLS / positive.sum(), 1)
+        some = values[
+            np.random.default_rng(0).choice(len(values), math.ceil(share * len(values)), replace=False)
+        ]
         typical = np.median(some[some > 0]) if (some > 0).any() else peaks.max()
         zeros = x.shape[0] * x.shape[1] - non_zero.sum()
         return cls(float(max(typical, peaks.max() / WIDEST_RANGE)), bool(zeros > positive.sum()))
@@ -73,17 +79,17 @@ class Layout:
 
     def _dense(self, x: np.ndarray, has_missing: bool) -> Dense:
         n, m = x.shape
-        width = rounded_up(m) if m < 256 else -(-m // 16) * 16
+        width = _rounded(m) if m < 256 else -(-m // 16) * 16
         block = int(np.clip(2 ** int(np.log2(BLOCK_CELLS / width)), 128, 4096))
         blocks = -(-n // block) if n > 4 * block else 1
-        shape = (blocks * block if blocks > 1 else rounded_up(n), width)
+        shape = (blocks * block if blocks > 1 else _rounded(n), width)
         values = _aligned_zeros(shape)
         by_blocks(lambda rows: np.divide(x[rows], self.unit, out=values[rows, :m]), x)
         return Dense(shape, has_missing, self.mostly_zero, jax.device_put(values), blocks, blocks)
 
     def _sparse(self, x: sparse.csr_array, has_missing: bool) -> Sparse:
-        x = sparse.csr_array(((x.data / self.unit).astype(np.float32), x.indices, x.indptr), x.shape)
-        shape = (rounded_up(x.shape[0]), rounded_up(x.shape[1]))
+        x = with_values(x, (x.data / self.unit).astype(np.float32))
+        shape = (_rounded(x.shape[0]), _rounded(x.shape[1]))
         sides = _strips(x, shape[0], by_column=False), _strips(x.tocsc(), shape[1], by_column=True)
         return Sparse(shape, has_missing, True, *jax.device_put(sides))
 
@@ -101,7 +107,7 @@ def _strips(x: sparse.csr_array | sparse.csc_array, lines: int, by_column: bool)
     width = 32 if x.nnz > 64 * len(lengths) else 8
     counts = -(-lengths // width)
     owners = np.repeat(np.arange(len(lengths), dtype=np.int32), counts)
-    strips = rounded_up(len(owners))
+    strips = _rounded(len(owners))
     used = used_slots(x.indptr, (strips, width))
     values, crossings = np.zeros(used.shape, np.float32), np.zeros(used.shape, np.int32)
     values[used], crossings[used] = x.data, x.indices

@@ -1,6 +1,7 @@
 """What a fit keeps, and what it does for new samples. It holds no sample's values."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import numpy as np
@@ -40,7 +41,7 @@ class Parts:
     def weights(self, x: Matrix, has_missing: bool, usage: np.ndarray, settings: Settings) -> Matrix:
         """The weight of each cell. For sparse `x`, of each stored one."""
         weights = np.asarray(_cell_weights(*self._posed(x, has_missing, usage / self.layout.root, settings)))
-        if self.layout.stays_sparse(x):
+        if not isinstance(x, np.ndarray) and self.layout.stays_sparse(x):
             return with_values(x, weights[used_slots(x.indptr, weights.shape)])
         weights = weights[: x.shape[0], : x.shape[1]].copy()
         return sparse.csr_array(weights) if sparse.issparse(x) else weights
@@ -50,7 +51,8 @@ class Parts:
     ) -> tuple[Problem, Params]:
         cells, width = self.layout.cells(x, has_missing), lanes.width(usage.shape[1])
         n, m = cells.shape
-        start = Factors(padded(usage, (n, width)), padded(self.components.T / self.layout.root, (m, width)))
+        components = padded(self.components.T / self.layout.root, m, width)
+        start = Factors(*jax.device_put((padded(usage, n, width), components)))
         scales = jax.tree.map(lambda scale: np.pad(scale, (0, m - len(scale)), mode="edge"), self.scales)
         held = {"start": start, "scales": scales, "relaxation": RELAXATION, "max_steps": STEPS, "tol": 0.0}
         return lanes.posed(cells), settings.params(x.shape, self.layout.unit, **held)
@@ -63,6 +65,8 @@ def _usage(problem: Problem, params: Params) -> jax.Array:
 
 @xla.quickly_compiled
 def _cell_weights(problem: Problem, params: Params) -> jax.Array:
-    side = Block(problem.x.values, by_column=False) if isinstance(problem.x, Dense) else problem.x.by_row
-    state = dataclasses.replace(robust_nmf.init(lanes.NO_KEY, problem, params), scales=params.scales)
-    return robust_nmf.cell_weights(state, problem, params, side)
+    cells: Any = problem.x
+    side = Block(cells.values, by_column=False) if isinstance(cells, Dense) else cells.by_row
+    state = robust_nmf.init(lanes.NO_KEY, problem, params)
+    settled = dataclasses.replace(state, scales=params.scales or state.scales)
+    return robust_nmf.cell_weights(settled, problem, params, side)

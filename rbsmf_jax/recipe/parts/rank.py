@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from rbsmf_jax.recipe.matrix import Matrix
+from rbsmf_jax.recipe.matrix import Matrix, stored
 from rbsmf_jax.recipe.parts import lanes
 from rbsmf_jax.recipe.parts.layout import Layout
 from rbsmf_jax.recipe.parts.settings import Settings
@@ -32,8 +32,7 @@ def choose(x: Matrix, layout: Layout, settings: Settings, rng: np.random.Generat
         width = min(size for size in (8, 32, lanes.width(most)) if size >= max(ranks))
         starts = [(usage[:, :rank], components[:, :rank]) for rank in ranks]
         for rank, lane in zip(ranks, lanes.run(cells, None, params, starts, width), strict=True):
-            factors = lane.state.factors
-            residuals[rank] = truth - np.vecdot(factors.usage[rows], factors.components[columns])
+            residuals[rank] = truth - np.vecdot(lane.usage[rows], lane.components[columns])
         return _losses(residuals, truth)
 
     for rung in LADDER:
@@ -54,7 +53,7 @@ def _hold_out(x: Matrix, rng: np.random.Generator) -> tuple[Matrix, np.ndarray, 
     follows the non-zeros.
     """
     n, m = x.shape
-    per_row = max((x.nnz if sparse.issparse(x) else np.count_nonzero(x)) / n, 1)
+    per_row = max(np.count_nonzero(stored(x)) / n, 1)
     kept = min(n, max(int(MOST_CELLS / per_row), LEAST_ROWS))
     x = x[np.sort(rng.choice(n, kept, replace=False))]
     count = int(kept * min(m / 10, 2 * per_row))

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from rbsmf_jax.recipe.matrix import Matrix, with_values
+from rbsmf_jax.recipe.matrix import Matrix, stored, with_values
 
 CEILING, DEVIATIONS = 4, 2
 """A cell is large at this many times what its row and column suggest, or sooner if it is that many mean
@@ -22,10 +22,6 @@ LARGEST_ROW = 2
 
 PATTERN_RANK = 10
 """Large cells are tested for a pattern of at most this rank."""
-
-
-def _values(x: Matrix) -> np.ndarray:
-    return x.data if sparse.issparse(x) else x
 
 
 def _like(x: Matrix, values: np.ndarray) -> Matrix:
@@ -49,22 +45,22 @@ def _typical(x: Matrix, logs: np.ndarray, counted: np.ndarray, axis: int) -> np.
 
 def filled(x: Matrix) -> Matrix:
     """`x` with its column's mean in each missing cell, which is about 0 if `x` is sparse."""
-    missing = np.isnan(_values(x))
+    missing = np.isnan(stored(x))
     if not missing.any():
         return x
     means = 0 if sparse.issparse(x) else _line_means(x, x, ~missing, axis=0)
-    return _like(x, np.where(missing, means, _values(x)))
+    return _like(x, np.where(missing, means, stored(x)))
 
 
 def tamed(x: Matrix, rank: int) -> Matrix:
     """`x` with large rows shrunk, and what its row and column suggest in place of each stray large cell."""
-    positive = _values(x) > 0
-    logs = np.log(np.where(positive, _values(x), 1))
+    positive = stored(x) > 0
+    logs = np.log(np.where(positive, stored(x), 1))
     column_logs = _typical(x, logs, positive, axis=0)
     row_logs = _typical(x, logs - column_logs, positive, axis=1)
     deviation = np.abs(logs - column_logs - row_logs).sum(where=positive) / max(positive.sum(), 1)
     shrinking = np.maximum(np.exp(row_logs) / LARGEST_ROW, 1)
-    values = _values(x) / shrinking
+    values = stored(x) / shrinking
     suggested = np.exp(column_logs + row_logs) / shrinking
     ceilings = suggested * math.exp(min(math.log(CEILING), DEVIATIONS * float(deviation)))
     rank = min(rank, PATTERN_RANK, min(x.shape) // 2)
@@ -82,9 +78,9 @@ def _without_peaks(excess: np.ndarray, count: int) -> np.ndarray:
 
 def _has_pattern(excess: Matrix, rank: int) -> bool:
     """Whether this rank leaves under a third of what it would leave of noise."""
-    if rank == 0 or not _values(excess).any():
+    if rank == 0 or not stored(excess).any():
         return False
-    excess = excess / _values(excess).max()
+    excess = excess / stored(excess).max()
     strengths = randomized_svd(excess, rank, n_iter=1, random_state=0)[1]
-    unexplained = 1 - np.sum(strengths**2) / np.sum(_values(excess) ** 2)
+    unexplained = 1 - np.sum(strengths**2) / np.sum(stored(excess) ** 2)
     return unexplained < (1 - rank / min(excess.shape)) / 3
