@@ -4,7 +4,7 @@ Each bounds its measure, at the present fit, by a function that `numerics.nonneg
 cell takes its fitted value, so it pulls on nothing. A distrusted cell is moved part of the way there.
 """
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -130,7 +130,7 @@ class Squared(Numbers):
         weighted = verdict.weights[:, None] * fit.usage if fit.side.by_column else fit.components
         return Quadratic(fit.side.multiply(self.cleaned(fit, verdict), weighted), cross(weighted, fit.other))
 
-    def level(self, fit: Fit, verdict: Verdict, bound: Quadratic) -> jax.Array:
+    def level(self, fit: Fit, verdict: Verdict, bound: Any) -> jax.Array:
         """Roughly the value of the columns' bound, by which a step's decrease is judged."""
         weights, _ = fit.side.ends(verdict.weights, fit.components[:, 0])
         squares = xla.squared_norm(root(weights) * self.cleaned(fit, verdict))
@@ -159,7 +159,7 @@ class KullbackLeibler(Squared):
     def bound(self, fit: Fit, verdict: Verdict) -> Logarithmic:
         return Logarithmic(fit.side.multiply(self._ratios(fit), fit.other), fit.other.sum(axis=0))
 
-    def level(self, fit: Fit, verdict: Verdict, bound: Logarithmic) -> jax.Array:  # type: ignore[override]
+    def level(self, fit: Fit, verdict: Verdict, bound: Any) -> jax.Array:
         total = jnp.sum(fit.components * bound.cost)
         return jnp.maximum(self._terms(fit).sum() + total, 8 * jnp.finfo(total.dtype).eps * total)
 

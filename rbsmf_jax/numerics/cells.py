@@ -3,6 +3,9 @@
 `usage` is W, n×r, and `components` is Hᵀ, m×r. A model reaches X only through `Cells.sweep` and `Side`.
 """
 
+# mypy takes `static()` for a default, and so refuses the fields that subclasses add after it.
+# mypy: disable-error-code="misc"
+
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar

@@ -1,6 +1,7 @@
 """RobustNMF as its users meet it. Most matrices fit in 64×64 at rank 4, and so share compiled code."""
 
 import json
+from pathlib import Path
 
 import jax.numpy as jnp
 import numpy as np
@@ -42,6 +43,11 @@ def error(found, wanted):
 def plain(x, rank=3, **options):
     model = NMF(rank, random_state=0, **options)
     return model, model.inverse_transform(model.fit_transform(x))
+
+
+def test_the_manuals_example():
+    page = (Path(__file__).parents[2] / "docs" / "factorization.md").read_text("utf-8")
+    exec(page.split("```python\n")[1].split("```")[0], {})
 
 
 def test_scikit_learns_checks():

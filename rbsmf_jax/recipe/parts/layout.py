@@ -43,7 +43,7 @@ class Layout:
     def fit(cls, x: Matrix) -> Self:
         values = stored(x)[:, None] if sparse.issparse(x) else x
 
-        def measure(rows: slice) -> tuple[int, int, float]:
+        def measure(rows: slice) -> tuple:
             cells = values[rows]
             return (
                 np.count_nonzero(cells > 0),
@@ -75,7 +75,7 @@ class Layout:
         """`x`, which stores no zero if it is sparse, on the device."""
         if self.stays_sparse(x):
             return self._sparse(x, has_missing)
-        return self._dense(x.toarray() if sparse.issparse(x) else x, has_missing)
+        return self._dense(x if isinstance(x, np.ndarray) else x.toarray(), has_missing)
 
     def _dense(self, x: np.ndarray, has_missing: bool) -> Dense:
         n, m = x.shape
@@ -91,7 +91,7 @@ class Layout:
         x = with_values(x, (x.data / self.unit).astype(np.float32))
         shape = (_rounded(x.shape[0]), _rounded(x.shape[1]))
         sides = _strips(x, shape[0], by_column=False), _strips(x.tocsc(), shape[1], by_column=True)
-        return Sparse(shape, has_missing, True, *jax.device_put(sides))
+        return Sparse(shape, has_missing, True, *sides)
 
 
 def _aligned_zeros(shape: tuple[int, int]) -> np.ndarray:
@@ -112,7 +112,7 @@ def _strips(x: sparse.csr_array | sparse.csc_array, lines: int, by_column: bool)
     values, crossings = np.zeros(used.shape, np.float32), np.zeros(used.shape, np.int32)
     values[used], crossings[used] = x.data, x.indices
     owners = np.pad(owners, (0, strips - len(owners)), constant_values=lines - 1)
-    return Strips(values, by_column, crossings, owners, lines)
+    return Strips(jax.device_put(values), by_column, jax.device_put(crossings), jax.device_put(owners), lines)
 
 
 def used_slots(offsets: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

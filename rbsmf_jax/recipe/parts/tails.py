@@ -32,7 +32,7 @@ def _line_means(x: Matrix, values: np.ndarray, counted: np.ndarray, axis: int) -
     """For each stored cell, the mean of the `counted` values in its column (axis 0) or its row (axis 1)."""
     sums = _like(x, np.where(counted, values, 0)).sum(axis=axis)
     means = sums / _like(x, counted.astype(values.dtype)).sum(axis=axis).clip(1)
-    if not sparse.issparse(x):
+    if isinstance(x, np.ndarray):
         return np.expand_dims(means, axis)
     return means[x.indices] if axis == 0 else np.repeat(means, np.diff(x.indptr))
 
