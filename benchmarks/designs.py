@@ -1,4 +1,4 @@
-"""What `benchmarks.fit_judge` fits for each kind of data: the candidates that run, and the judges' criteria."""
+"""For each kind of data: the candidates that run, and the criteria that `benchmarks.fit_judge` weighs."""
 
 import dataclasses
 

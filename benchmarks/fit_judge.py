@@ -2,8 +2,8 @@
 
     python -m benchmarks.fit_judge FOLDER
 
-Each candidate runs with no labels. The labels then say how good it was, and a linear model learns to tell that
-from the criteria. `benchmarks.quality` fits the same table without each fold in turn.
+Each candidate runs with no labels. The labels then say how good it was, and a linear model learns to tell
+that from the criteria. `benchmarks.quality` fits the same table without each fold in turn.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from rbsmf_jax.recipe import contest, count, judge
 from rbsmf_jax.recipe.candidates import Candidate
 from rbsmf_jax.recipe.encode import Encoder
 from rbsmf_jax.recipe.fit import judged_sample
+from rbsmf_jax.recipe.geometry import Geometry
 from rbsmf_jax.recipe.judge import Judge
 from rbsmf_jax.recipe.partial_labels import PartialLabels
 from rbsmf_jax.recipe.task import Task
@@ -48,18 +49,28 @@ Record = dict[str, Any]
 """One set's rivals: their `names`, what was `measured`, their `rewards`, and the set's `weight`."""
 
 
-def _try(data: Labelled) -> dict[str, Any]:
-    """A record for each of the two judges."""
+def task_of(data: Labelled) -> Task:
+    """What the recipe gets: the raw values and k."""
     encoder = Encoder.fit(data.x)
     x, missing = encoder(data.x)
-    task = Task(x, encoder.levels, missing, PartialLabels.read(None, x.shape[0]), data.k)
+    return Task(x, encoder.levels, missing, PartialLabels.read(None, x.shape[0]), data.k)
+
+
+def taking_part(data: Labelled, geometry: Geometry) -> tuple[Labelled, np.ndarray]:
+    """The set without the rows that were set aside, and for each of its samples a position in the geometry."""
+    repeated = np.repeat(np.arange(len(geometry.rows)), geometry.counts)
+    return dataclasses.replace(data, y=data.y[geometry.rows[repeated]]), repeated
+
+
+def _try(data: Labelled) -> dict[str, Any]:
+    """A record for each of the two judges."""
+    task = task_of(data)
     rows = task.rows()
     design = DESIGNS[rows.kind]
     weights = PLANTED_WEIGHTS if data.family == "planted" else dict.fromkeys(PLANTED_WEIGHTS, 1.0)
 
     geometry = judged_sample(task, rows, data.k)
-    repeated = np.repeat(np.arange(len(geometry.rows)), geometry.counts)
-    judged = dataclasses.replace(data, y=data.y[geometry.rows[repeated]])
+    judged, repeated = taking_part(data, geometry)
     candidates = [Candidate.named(name) for name in design.candidates]
     found = contest.guide_all(candidates, geometry, np.full(len(geometry.rows), -1))
     rewards = [(judged.hits(labels[repeated]).mean() + judged.ari(labels[repeated])) / 2 for labels in found]

@@ -14,7 +14,7 @@ Case = tuple[Any, np.ndarray]
 Rng = np.random.Generator
 
 
-def _classes(rng: Rng, k: int, least: int = 40, most: int = 200) -> np.ndarray:
+def _classes(rng: Rng, k: Any, least: int = 40, most: int = 200) -> np.ndarray:
     size = rng.integers(least, most)
     return np.repeat(np.arange(k), np.rint(size * rng.uniform(0.7, 1.3, k)).astype(int))
 
@@ -27,7 +27,7 @@ def _triangle(rng: Rng, apart: float = 10) -> Case:
     return centres + rng.normal(size=centres.shape), y
 
 
-def _on_a_line(rng: Rng, y: np.ndarray, columns: int, apart: float) -> Case:
+def _on_a_line(rng: Rng, y: np.ndarray, columns: Any, apart: float) -> Case:
     direction = rng.normal(size=columns) if rng.random() < 0.5 else np.ones(columns)
     return np.outer(apart * y, direction / np.linalg.norm(direction)) + rng.normal(size=(len(y), columns)), y
 

@@ -157,7 +157,7 @@ def _against_peers(ours: pd.DataFrame, theirs: Mapping[str, Row], families: pd.S
     )
     imperfect = ours["confident half"][ours.ACC < 0.95]
     print(
-        f"\nThe confident half is the more accurate on {(imperfect > 0).sum()} of {len(imperfect)} sets with ACC < 0.95."
+        f"\nThe surer half is more accurate on {(imperfect > 0).sum()} of {len(imperfect)} sets below 0.95."
     )
 
 

@@ -116,7 +116,9 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             if self.verbose:
                 print(f"{time.perf_counter() - began:6.1f} s  {stage}", file=sys.stderr, flush=True)
 
-        weights = {name: value for name in ("alpha", "beta") if (value := getattr(self, name)) is not None}
+        weights = {
+            name: float(value) for name in ("alpha", "beta") if (value := getattr(self, name)) is not None
+        }
         if weights and self.recipe != "paper":
             raise InputError('alpha and beta belong to recipe="paper"; the default recipe sets its own')
         index = X.index if hasattr(X, "iloc") else None

@@ -26,7 +26,7 @@ def principal_axes(
             right = _orthonormal(x.T @ left + np.outer(offset, left.sum(axis=0)))
             left = x @ right + offset @ right
     squares, rotation = _gram_eigenvectors(left)
-    count = np.count_nonzero(squares[:count] >= 1e-11 * squares[0])
+    count = int(np.sum(squares[:count] >= 1e-11 * squares[0]))
     axes = right @ rotation[:, :count]
     signs = np.where(axes.sum(axis=0) < 0, -1, 1)
     return np.sqrt(squares[:count]), (axes * signs).astype(np.float32)

@@ -72,7 +72,7 @@ class Candidate:
         return geometry.embedding(self.view, "far" if self.method == "far" else self.reach)
 
     def partition(self, geometry: Geometry, guess: np.ndarray | None = None) -> np.ndarray:
-        """The first partition into k clusters, which no label guides. `guess` comes from a sample of the rows."""
+        """The first partition, which no label guides. `guess` comes from a sample of the rows."""
         k, counts = geometry.k, geometry.counts
         if self.method == "merged":
             finer = partitions.kmeans(

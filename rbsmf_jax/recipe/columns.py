@@ -32,7 +32,7 @@ def two_valued(x: np.ndarray) -> np.ndarray:
 
 
 def spreads(x: np.ndarray) -> np.ndarray:
-    """The standard deviation that each column should get: 1, but less for a 0/1 column, and little for a rare value."""
+    """The standard deviation that each column gets: 1, less for a 0/1 column, little for a rare value."""
     share = np.mean(x > np.fmin.reduce(x), axis=0)
     rarest = 0.5 / RECIPE.discrete_values
     category = np.sqrt(share * (1 - share) / share.clip(rarest))
@@ -46,7 +46,7 @@ def has_few_values(x: np.ndarray) -> np.ndarray:
 
 
 def is_discrete(x: np.ndarray) -> np.ndarray:
-    """Whether each column's ties would pass for clusters: it has few values, or a quarter of its rows on one."""
+    """Whether each column's ties would pass for clusters: few values, or a quarter of the rows on one."""
     ordered, run = np.sort(x, axis=0), max(len(x) // 4, 4)
     return has_few_values(x) | (ordered[run:] == ordered[:-run]).any(axis=0)
 
@@ -98,4 +98,4 @@ def _bins(x: np.ndarray) -> np.ndarray:
     if x.shape[1] == 1:
         few = len(np.unique(x)) <= count
         codes = x[:, 0] if few else (stats.rankdata(x[:, 0]) - 0.5) * count // len(x)
-    return np.float32(np.unique(codes)[:, None] == codes)
+    return (np.unique(codes)[:, None] == codes).astype(np.float32)

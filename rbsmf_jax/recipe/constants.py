@@ -25,7 +25,7 @@ class Constants:
     spare_axes: int = 8
     """A table's view keeps k principal axes and this many more, and a wide one 2.5 times as many in all."""
     bent_mean: float = 0.25
-    """A column crowded at its low end is bent, at most by a root, until its mean is this share of its range."""
+    """A column crowded at its low end is bent, at most by a root, until its mean is this far up."""
     two_valued_range: float = 0.3
     """The range of a yes/no column beside graded ones of range 1. At full range it would split any data."""
     lift: float = 3.0

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable
+from statistics import fmean
 
 import numpy as np
 from scipy import special
@@ -44,7 +45,7 @@ class Attempt:
 
 
 def attempts(geometry: Geometry, names: Iterable[str]) -> list[Attempt]:
-    """Each scout's partition for each k worth trying: a ladder, and wherever a graph has its largest eigengap."""
+    """Each scout's partition for each k worth trying: a ladder, and each graph's largest eigengap."""
     most = min(RECIPE.most_clusters, int(geometry.counts.sum()) // 3, len(geometry.rows))
     scouts = [Candidate.named(name) for name in names]
     spectra = {scout: _eigenpairs(geometry, scout, most + 1) for scout in scouts}
@@ -73,7 +74,7 @@ def attempts(geometry: Geometry, names: Iterable[str]) -> list[Attempt]:
             }
             for criterion in criteria.OF_A_VIEW:
                 measured[f"own {criterion}"] = values[f"{scout.view}: {criterion}"]
-                measured[f"mean {criterion}"] = np.mean([values[f"{view}: {criterion}"] for view in views])
+                measured[f"mean {criterion}"] = fmean(values[f"{view}: {criterion}"] for view in views)
             found.append(Attempt(scout.name, k, labels, measured))
     return found
 

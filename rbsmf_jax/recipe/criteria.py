@@ -38,7 +38,7 @@ def on_graph(graph: sparse.csr_array, labels: np.ndarray) -> dict[str, float]:
 def in_space(points: np.ndarray, counts: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     """From Gaussians with one covariance, for points whose noise is the identity.
 
-    `likelihood` is per sample, and above that of one cluster. `margin` grows as the clusters cease to overlap.
+    `likelihood` is per sample, and above that of one cluster. `margin` grows as they cease to overlap.
     """
     weights = counts / counts.sum()
     points = points - weights @ points

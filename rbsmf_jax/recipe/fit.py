@@ -44,7 +44,7 @@ def fit(task: Task) -> Grouping:
     standings, alternatives = answers.runners_up(rows, contest, grouping.labels)
     grouping = dataclasses.replace(grouping, choice=choice, standings=standings, alternatives=alternatives)
 
-    if task.resamples:
+    if task.resamples and grouping.coordinates:
         task.progress("resampling")
         labels = grouping.labels[whole.rows]
         clusters, points = stability(contest.candidates[0], whole, labels, given[whole.rows], task.resamples)

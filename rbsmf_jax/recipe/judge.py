@@ -8,6 +8,7 @@ import functools
 import json
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Judge:
     """For each candidate: what it scores over its criteria. These are the candidates that run."""
 
     def features(self, measured: Sequence[Mapping[str, float]]) -> np.ndarray:
-        """Rivals × criteria, centred on the median rival and compressed, so that none outweighs all others."""
+        """Rivals × criteria, centred on the median rival and compressed so that none rules alone."""
         values = np.array([[rival[name] for name in self.weights] for rival in measured])
         return np.arcsinh(
             (values - np.median(values, axis=0)) / [self.spreads[name] for name in self.weights]
@@ -46,7 +47,7 @@ def measure(
     rivals = partitions[:: len(partitions) // 24 + 1]
     return [
         criteria.measure(geometry, wanted, labels)
-        | {"agreement": np.mean([criteria.adjusted_rand(labels, rival, geometry.counts) for rival in rivals])}
+        | {"agreement": fmean(criteria.adjusted_rand(labels, rival, geometry.counts) for rival in rivals)}
         for labels in partitions
     ]
 

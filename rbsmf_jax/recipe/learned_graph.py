@@ -22,7 +22,7 @@ class LearnedGraph:
     def spread(cls, distinct: sparse.csr_array, places: np.ndarray) -> Self:
         """Deals the links between two distinct samples out over the rows at their places.
 
-        A loop becomes a ring through the rows at its place, so the links grow with the rows, not their square.
+        A loop becomes a ring through the rows at its place, so no link count is quadratic.
         """
         order, sizes = np.argsort(places, kind="stable"), np.bincount(places)
         firsts, pairs = np.cumsum(sizes) - sizes, sparse.triu(distinct, format="coo")
@@ -37,7 +37,7 @@ class LearnedGraph:
 
     @functools.cached_property
     def projected(self) -> sparse.csr_array:
-        """The nearest bi-stochastic graph. The cycle that makes one exist runs through the places in order."""
+        """The nearest bi-stochastic graph. Its cycle runs through the places in order."""
         order = np.argsort(self.places, kind="stable").astype(np.int32)
         pairs = affinity.from_edges(polish(affinity.to_edges(self.links[order][:, order]))).tocoo()
         return sparse.csr_array((pairs.data, (order[pairs.row], order[pairs.col])), pairs.shape)

@@ -67,7 +67,7 @@ def means(x: Matrix, labels: np.ndarray, k: int, weights: np.ndarray) -> np.ndar
     def total(cells: Matrix) -> np.ndarray:
         if not isinstance(cells, np.ndarray):
             return (members @ cells).toarray()
-        return sum(members[:, rows] @ cells[rows] for rows in gen_batches(len(cells), 2**14))
+        return np.sum([members[:, rows] @ cells[rows] for rows in gen_batches(len(cells), 2**14)], axis=0)
 
     sums, counts = total(x), members.sum(axis=1)[:, None]
     if np.isnan(sums).any():
@@ -115,15 +115,10 @@ def rounded_up(size: int, steps: int = 1) -> int:
     >>> rounded_up(300), rounded_up(300, steps=8)
     (512, 320)
     """
-    step = max(2 ** (size - 1).bit_length() // (2 * steps), 1)
+    step = max(2 ** int(size - 1).bit_length() // (2 * steps), 1)
     return -(-size // step) * step
 
 
-def padded_rows(n: int) -> int:
-    """The rows of a compiled fit of n rows. Few sizes serve small data, where compiling is most of the work."""
-    return rounded_up(max(n, 256), steps=1 if n <= 2048 else 8)
-
-
-def pad(a: np.ndarray, *shape: int) -> np.ndarray:
+def pad(a: np.ndarray, *shape: int) -> Any:
     """`a` with zeros after its entries, up to `shape`."""
     return np.pad(a, [(0, size - own) for size, own in zip(shape, a.shape, strict=True)])

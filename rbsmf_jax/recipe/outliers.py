@@ -14,8 +14,8 @@ from rbsmf_jax.recipe.matrix import Matrix
 def are_outliers(x: Matrix, drawn: np.ndarray, each_column: bool, counts: bool) -> np.ndarray:
     """Whether each row is far from the centre and alone out there. The rows `drawn` set centre and units.
 
-    Alone means that its second neighbour is about as far as in a uniform background. So a distant group stays,
-    however small. `counts` have long tails by nature, so they are measured by their roots.
+    Alone means that its second neighbour is about as far as in a uniform background. So a distant group
+    of three stays. `counts` have long tails by nature, so they are measured by their roots.
     """
     centre, unit = _robust_units(x[drawn])
     scaler = scale.linear(centre, unit if each_column else np.where(unit > 0, unit.max(), 0))

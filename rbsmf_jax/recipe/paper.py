@@ -1,6 +1,6 @@
 """The published method alone: data in [0, 1], five neighbours, a k-means start and Algorithm 2."""
 
-import dataclasses
+from typing import Any
 
 import jax
 import numpy as np
@@ -21,8 +21,8 @@ from rbsmf_jax.support.errors import InputError
 NEIGHBOURS = 5
 
 
-def fit(task: Task, weights: dict[str, float]) -> Grouping:
-    """One run on every row. The dense layout and the paper's stop serve up to `RECIPE.judged_rows` samples."""
+def fit(task: Task, weights: dict[str, Any]) -> Grouping:
+    """One run on every row. Large data gets the edge layout and the relative stop."""
     if task.k is None:
         raise InputError('recipe="paper" does not choose the number of clusters; give n_clusters')
     if task.partial.names or task.resamples:
@@ -34,8 +34,10 @@ def fit(task: Task, weights: dict[str, float]) -> Grouping:
         rows.x, rows.distinct, rows.counts, rows.viewer(task.k, RECIPE.fitted_rows), task.seed
     )
     low, span = scale.limits(rows.x)
-    x = scale.linear(low, span if task.each_column else np.full_like(span, span.max()))(rows.x[rows.distinct])
-    x = x if isinstance(x, np.ndarray) else x.toarray()
+    scaled = scale.linear(low, span if task.each_column else np.full_like(span, span.max()))(
+        rows.x[rows.distinct]
+    )
+    x: Any = scaled if isinstance(scaled, np.ndarray) else scaled.toarray()
     small = n <= RECIPE.judged_rows
     if task.graph is None:
         graph = graphs.knn(
@@ -48,8 +50,7 @@ def fit(task: Task, weights: dict[str, float]) -> Grouping:
     task.progress("factorizing")
     key = jax.random.key(task.seed)
     start = jax.jit(Problem.start_labels)(Problem(x, task.k), key)
-    params = rbsmf.Params(relative=not small, regroup=False)
-    params = dataclasses.replace(params, **{name: float(value) for name, value in weights.items()})
+    params = rbsmf.Params(relative=not small, regroup=False, **weights)
     result = solve(rbsmf, key, Problem(x, task.k, graph, start), params)
     learned = result.state.learned.graph
     links = sparse.csr_array(np.asarray(learned.weights)) if small else affinity.from_edges(learned)

@@ -8,9 +8,8 @@ from scipy import sparse
 
 from rbsmf_jax.driver import Result, Status, solve
 from rbsmf_jax.models import rbsmf
-from rbsmf_jax.problem import Problem
 from rbsmf_jax.recipe import affinity, matrix
-from rbsmf_jax.recipe.matrix import pad, padded_rows, rounded_up
+from rbsmf_jax.recipe.padding import padded
 from rbsmf_jax.support.errors import InputError
 
 
@@ -43,17 +42,12 @@ def factorize(
     points: np.ndarray, counts: np.ndarray, graph: sparse.csr_array, start: np.ndarray, held: np.ndarray
 ) -> Factorization:
     """RBSMF on points that stand for `counts` samples each. The `held` ones keep their starting cluster."""
-    (n, d), k = points.shape, int(start.max()) + 1
-    rows, columns = padded_rows(n), rounded_up(max(d, 32), steps=1 if n <= 2048 else 4)
+    n, k = len(points), int(start.max()) + 1
     misfits = matrix.distances(points, np.nan_to_num(matrix.means(points, start, k, counts)), start)
     typical = max(np.median(misfits), 1e-3 * np.abs(points).max(), 1e-30)
-    problem = Problem(
-        pad(points / np.float32(typical), rows, columns),
-        k,
-        affinity.to_edges(_between_copies(graph, counts), rows),
-        start=pad(start.astype(np.int32), rows),
-        known=pad(held, rows),
-        weights=pad(counts.astype(np.float32), rows),
+    problem = padded(points / np.float32(typical), counts, k, start, held)
+    problem = dataclasses.replace(
+        problem, graph=affinity.to_edges(_between_copies(graph, counts), len(problem.x))
     )
     params = rbsmf.Params.label_free(float(counts.sum()), k)
     result = solve(rbsmf, np.zeros(2, np.uint32), problem, params)

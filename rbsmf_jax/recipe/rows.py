@@ -48,8 +48,8 @@ class Rows:
     ) -> Self:
         """Sets the outliers aside, as long as `least` different rows remain.
 
-        `levels` are the encoder's. Rows with different `tags` are never duplicates, and a row whose tag is not
-        negative always takes part.
+        `levels` are the encoder's. Rows with different `tags` are never duplicates, and a row whose tag
+        is not negative always takes part.
         """
         hashes = matrix.fingerprints(x)
         order = np.argsort(hashes, kind="stable")
@@ -88,7 +88,7 @@ class Rows:
         return np.bincount(self.places[self.places >= 0])
 
     def sample(self, most: int, needed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """About `most` positions in `distinct`, and their counts. Small groups and the `needed` are among them."""
+        """About `most` positions in `distinct`, and their counts. Small groups and the `needed` are in."""
         chosen, counts = matrix.representatives(self.counts, most)
         if len(chosen) == len(self.distinct):
             return chosen, counts
@@ -137,7 +137,7 @@ def _draw(x: Matrix, order: np.ndarray, most: int) -> np.ndarray:
 
 
 def _in_its_storage(x: Matrix, order: np.ndarray, levels: list[list[str]]) -> tuple[Matrix, str]:
-    """The kind of data, told by its values alone. Tables are held dense and words sparse, however they came."""
+    """The kind of data, by its values alone. Tables are held dense and words sparse, however they came."""
     if levels or x.shape[1] <= RECIPE.table_columns:
         kind = "low" if x.shape[1] <= RECIPE.low_columns and not levels else "table"
         return (x if isinstance(x, np.ndarray) else x.toarray()), kind

@@ -47,7 +47,7 @@ def _shared_axes(viewer: Viewer, rng: np.random.Generator) -> np.ndarray | None:
     scaled = viewer["profile"].scaler(viewer.x[: RECIPE.judged_rows])
     values, points = _principal(scaled)
     chance = _principal(_shuffled(scaled, rng))[0]
-    count = np.count_nonzero(values[: len(chance)] > 1.1 * chance[: len(values)])
+    count = int(np.sum(values[: len(chance)] > 1.1 * chance[: len(values)]))
     return points[:, :count] if count else None
 
 
@@ -67,7 +67,7 @@ def _shuffled(x: Matrix, rng: np.random.Generator) -> Matrix:
 
 
 def has_valley(values: np.ndarray, rng: np.random.Generator) -> bool:
-    """Whether some window holds clearly fewer values than one on each side of it. Rounding makes no valley."""
+    """Whether some window holds clearly fewer values than one on each side of it. Rounding makes none."""
     steps = np.diff(np.unique(values))
     if not len(steps):
         return False

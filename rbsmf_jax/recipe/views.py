@@ -185,7 +185,7 @@ class Viewer:
         weights = np.broadcast_to(weights, mean.shape).astype(np.float32)
         values, axes = principal_axes(scaled * weights, -mean * weights, self._count)
         axes = weights[:, None] * axes
-        return View(scaler, axes, np.float32(-mean @ axes)), values
+        return View(scaler, axes, (-mean @ axes).astype(np.float32)), values
 
 
 def base_scaler(x: Matrix, kind: str, each_column: bool) -> Scaler:
@@ -202,5 +202,5 @@ def base_scaler(x: Matrix, kind: str, each_column: bool) -> Scaler:
 
 def _levelling(values: np.ndarray, count: int) -> np.ndarray:
     """Weights under which the `count` strongest axes are about equally strong."""
-    rank = np.count_nonzero(values > 1e-3 * values[min(1, len(values) - 1)])
+    rank = int(np.sum(values > 1e-3 * values[min(1, len(values) - 1)]))
     return 1 / np.hypot(values, values[max(min(count, rank), 1) - 1])

@@ -1,7 +1,7 @@
 """Which features set a cluster, or a sample, apart."""
 
 import dataclasses
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,7 @@ from sklearn.utils import gen_batches
 from rbsmf_jax.estimators.rbsmf import RBSMF
 from rbsmf_jax.io.samples import Samples, numbered
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 class Contrast(NamedTuple):

@@ -1,0 +1,22 @@
+"""Problems rounded up to a few shapes, so that most fits find their code compiled."""
+
+import numpy as np
+
+from rbsmf_jax.problem import Problem
+from rbsmf_jax.recipe.matrix import pad, rounded_up
+
+
+def padded(points: np.ndarray, counts: np.ndarray, k: int, start: np.ndarray, held: np.ndarray) -> Problem:
+    """With rows of weight 0 and columns of zeros. Small data mostly compiles, so it gets few shapes."""
+    n, d = points.shape
+    if n <= 2048:
+        rows, columns = rounded_up(max(n, 256)), 4 if d <= 4 else rounded_up(max(d, 16))
+    else:
+        rows, columns = rounded_up(n, steps=8), rounded_up(max(d, 4), steps=4)
+    return Problem(
+        pad(points, rows, columns),
+        k,
+        start=pad(start.astype(np.int32), rows),
+        known=pad(held, rows),
+        weights=pad(counts.astype(np.float32), rows),
+    )
