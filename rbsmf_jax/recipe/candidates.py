@@ -63,6 +63,11 @@ class Candidate:
         return self.method in ("near", "merged", "far", "own")
 
     @property
+    def gains_from_rows(self) -> bool:
+        """A near graph gets finer with more rows. The other methods see as much in a sample."""
+        return self.method in ("near", "merged")
+
+    @property
     def reach(self) -> str:
         """The graph that goes with the candidate."""
         return "own" if self.method == "own" else "near"
@@ -79,10 +84,10 @@ class Candidate:
                 self.embedding(geometry), counts, min(2 * k, len(counts)), geometry.seed
             )
             return partitions.merged(geometry.graph(self.view, "near"), finer, k)
+        if guess is not None and not self.gains_from_rows:
+            return guess
         if self.uses_graph:
             return partitions.kmeans(self.embedding(geometry), counts, k, geometry.seed, guess)
-        if guess is not None:
-            return guess
         if self.method == "kmeans":
             return partitions.kmeans(geometry.points(self.view), counts, k, geometry.seed)
         gini = RECIPE.even_gini if self.method == "tree" else RECIPE.uneven_gini

@@ -70,6 +70,8 @@ class Constants:
     # The judge
     least_cut: float = 0.002
     """Cuts below this share of a cluster's edges are equally clean."""
+    sample_handicap: float = 0.01
+    """What a near graph's score gains if it was judged on a sample, which undersells it."""
     temperature: float = 0.03
     """A candidate whose score is this far below the best has 1/e of its say in the confidence."""
     false_alarms: float = 1e-3

@@ -25,13 +25,15 @@ class Contest:
     scores: np.ndarray
 
     @classmethod
-    def run(cls, geometry: Geometry, given: np.ndarray) -> Self:
+    def run(cls, geometry: Geometry, given: np.ndarray, is_sample: bool = False) -> Self:
         """`given` holds each row's known cluster, or −1."""
         candidates = entrants(geometry)
         if geometry.k == 1:
             return cls(geometry, candidates[:1], [np.zeros(len(given), np.int32)], np.zeros(1))
         found = guide_all(candidates, geometry, given)
         scores = _scores(geometry, candidates, found)
+        if is_sample:
+            scores += [RECIPE.sample_handicap if c.gains_from_rows else 0 for c in candidates]
         known = np.flatnonzero(given >= 0)
         if len(known) >= 2 * geometry.k:  # each half of the labels tests the partitions that the other guides
             known = known[np.argsort(given[known], kind="stable")]

@@ -31,7 +31,7 @@ def fit(task: Task) -> Grouping:
     given, names = task.partial.clusters(sample.k)
 
     task.progress("comparing candidates")
-    contest = Contest.run(sample, given[sample.rows])
+    contest = Contest.run(sample, given[sample.rows], is_sample=len(sample.rows) < len(rows.distinct))
     whole, start, support = _on_all_rows(task, rows, contest, given)
     if len(np.unique(start)) < sample.k:
         raise InputError(
