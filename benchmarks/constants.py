@@ -1,8 +1,9 @@
-"""What each of the recipe's constants earns: the winning candidate's score with that one switched off or moved.
+"""What each of the recipe's constants earns: the winner's score with that one switched off or moved.
 
     python -m benchmarks.constants FOLDER [--rows 500]
 
-It uses the shipped judge with k given, on the sets of at most --rows rows and on one planted case of each kind.
+It uses the shipped judge with k given, on the sets of at most --rows rows and on a planted case of
+each kind.
 """
 
 import argparse

@@ -57,7 +57,7 @@ def task_of(data: Labelled) -> Task:
 
 
 def taking_part(data: Labelled, geometry: Geometry) -> tuple[Labelled, np.ndarray]:
-    """The set without the rows that were set aside, and for each of its samples a position in the geometry."""
+    """The set without the rows that were set aside, and each sample's position in the geometry."""
     repeated = np.repeat(np.arange(len(geometry.rows)), geometry.counts)
     return dataclasses.replace(data, y=data.y[geometry.rows[repeated]]), repeated
 

@@ -22,10 +22,10 @@ from rbsmf_jax.recipe import affinity
 from rbsmf_jax.recipe.encode import Encoder
 from rbsmf_jax.recipe.matrix import Matrix, stored
 from rbsmf_jax.recipe.parts import fitting, rank
-from rbsmf_jax.recipe.parts.layout import Layout
+from rbsmf_jax.recipe.parts.first_factors import Pair
 from rbsmf_jax.recipe.parts.parts import Parts
 from rbsmf_jax.recipe.parts.settings import Settings
-from rbsmf_jax.recipe.parts.start import Pair
+from rbsmf_jax.recipe.parts.storage import Storage
 from rbsmf_jax.support import memory, threads
 from rbsmf_jax.support.errors import InputError
 
@@ -132,19 +132,19 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             raise InputError("a graph has no effect with alpha=0; set alpha above 0, such as 1")
         graph = None if graph is None else affinity.checked(graph, x.shape[0])
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        layout, settings = Layout.fit(x), self._settings()
+        storage, settings = Storage.fit(x), self._settings()
         held_out = None
         if self.n_components != "auto":
             count = int(self.n_components or x.shape[1])
         elif given is not None:
             count = given[0].shape[1]
         else:
-            count, held_out = rank.choose(x, layout, settings, rng)
+            count, held_out = rank.choose(x, storage, settings, rng)
         self._check_rank(x, count)
         if graph is None and self.alpha > 0 and x.shape[0] > 1:
-            graph = fitting.neighbour_graph(x, layout, rng)
+            graph = fitting.neighbour_graph(x, storage, rng)
         options = {"restarts": self.n_init, "graph": graph, "given": given, "rng": rng}
-        fit = fitting.fit(x, has_missing, layout, count, settings, **options)
+        fit = fitting.fit(x, has_missing, storage, count, settings, **options)
         if self.tol > 0 and not fit.converged:
             warnings.warn(
                 f"max_iter={self.max_iter} was reached first; raise it", ConvergenceWarning, stacklevel=2
@@ -276,8 +276,8 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             "feature_names": None if names is None else list(names),
             "levels": self._encoder.levels,
             "spellings": self._encoder.spellings,
-            "unit": self._parts.layout.unit,
-            "mostly_zero": self._parts.layout.mostly_zero,
+            "unit": self._parts.storage.unit,
+            "mostly_zero": self._parts.storage.mostly_zero,
             "error": self.reconstruction_err_,
             "steps": self.n_iter_,
             "stability": None if self.stability_ is None else self.stability_.tolist(),
@@ -302,9 +302,9 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if values["feature_names"] is not None:
             model.feature_names_in_ = np.array(values["feature_names"], object)
         model._encoder = Encoder(values["levels"], values["spellings"])
-        layout = Layout(values["unit"], values["mostly_zero"])
+        storage = Storage(values["unit"], values["mostly_zero"])
         scales = misfits.Scales(arrays["value_scales"], arrays["residual_scales"])
-        model._parts = Parts(layout, arrays["components"], arrays["typical_usage"], scales)
+        model._parts = Parts(storage, arrays["components"], arrays["typical_usage"], scales)
         model.components_ = arrays["components"]
         model.n_components_ = len(model.components_)
         model.reconstruction_err_, model.n_iter_ = values["error"], values["steps"]

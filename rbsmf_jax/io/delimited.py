@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rbsmf_jax.io.outline import Outline, Row, usual_width
 from rbsmf_jax.io.plumbing import opening, text_of
-from rbsmf_jax.io.rows import Outline, Row, usual_width
 from rbsmf_jax.io.samples import Request, Table, fold, heading_role
 from rbsmf_jax.support import memory
 from rbsmf_jax.support.parse import decimal_mark

@@ -90,10 +90,10 @@ def _read(path: Path, request: Request) -> Samples:
         from rbsmf_jax.io.arrays import assign_matrix
 
         return assign_matrix(_read_matrix(path, name, request), request)
-    from rbsmf_jax.io import roles, rows
+    from rbsmf_jax.io import outline, roles
 
     table = _read_table(path, name, request)
-    return roles.assign_columns(rows.transposed(table) if request.transpose else table, request)
+    return roles.assign_columns(outline.transposed(table) if request.transpose else table, request)
 
 
 def _read_table(path: Path, name: str, request: Request) -> Table:

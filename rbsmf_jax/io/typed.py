@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from rbsmf_jax.io.outline import Outline, column_names
 from rbsmf_jax.io.plumbing import extra, opening, text_of
-from rbsmf_jax.io.rows import Outline, column_names
 from rbsmf_jax.io.samples import Request, Table, listed, locate
 from rbsmf_jax.support import memory
 from rbsmf_jax.support.errors import InputError

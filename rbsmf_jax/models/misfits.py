@@ -35,7 +35,7 @@ class Scales:
 
 
 @record
-class Fit:
+class Block:
     """Some rows of X as one `Side` holds them, with their present factors."""
 
     cells: Cells
@@ -112,36 +112,36 @@ class Squared(Numbers):
 
     is_robust: ClassVar[bool] = False
 
-    def judge(self, fit: Fit) -> Verdict:
+    def judge(self, fit: Block) -> Verdict:
         """The verdict on each row, from the side of the rows."""
         ones = jnp.ones_like(fit.usage[:, 0])
         return Verdict(ones, ones)
 
-    def trust(self, fit: Fit, verdict: Verdict) -> jax.Array:
+    def trust(self, fit: Block, verdict: Verdict) -> jax.Array:
         """Each stored cell's weight within its row."""
         return jnp.ones_like(fit.side.values)
 
-    def cleaned(self, fit: Fit, verdict: Verdict) -> jax.Array:
+    def cleaned(self, fit: Block, verdict: Verdict) -> jax.Array:
         """The values whose plain fit lowers this misfit."""
         return fit.values
 
-    def bound(self, fit: Fit, verdict: Verdict) -> Quadratic | Logarithmic:
+    def bound(self, fit: Block, verdict: Verdict) -> Quadratic | Logarithmic:
         """A function of this side's factor that lies above the misfit and touches it at the present fit."""
         weighted = verdict.weights[:, None] * fit.usage if fit.side.by_column else fit.components
         return Quadratic(fit.side.multiply(self.cleaned(fit, verdict), weighted), cross(weighted, fit.other))
 
-    def level(self, fit: Fit, verdict: Verdict, bound: Any) -> jax.Array:
+    def level(self, fit: Block, verdict: Verdict, bound: Any) -> jax.Array:
         """Roughly the value of the columns' bound, by which a step's decrease is judged."""
         weights, _ = fit.side.ends(verdict.weights, fit.components[:, 0])
         squares = xla.squared_norm(root(weights) * self.cleaned(fit, verdict))
         explained = jnp.sum(fit.components * (2 * bound.target - matmul(fit.components, bound.gram)))
         return jnp.maximum(squares - explained, 8 * jnp.finfo(squares.dtype).eps * squares) / 2
 
-    def tally(self, fit: Fit, verdict: Verdict) -> Tally | None:
+    def tally(self, fit: Block, verdict: Verdict) -> Tally | None:
         """What these rows say about the scale, from the side of the columns."""
         return None
 
-    def value(self, fit: Fit, verdict: Verdict) -> jax.Array:
+    def value(self, fit: Block, verdict: Verdict) -> jax.Array:
         """Each row's misfit, from the side of the rows."""
         return fit.row_totals((fit.values - fit.fitted) ** 2) / 2
 
@@ -150,20 +150,20 @@ class Squared(Numbers):
 class KullbackLeibler(Squared):
     """Σ x log(x / y) − x + y with Y = WH: the misfit of counts that follow Poisson's law."""
 
-    def _ratios(self, fit: Fit) -> jax.Array:
+    def _ratios(self, fit: Block) -> jax.Array:
         return fit.values / jnp.maximum(fit.fitted, jnp.finfo(fit.fitted.dtype).eps ** 2)
 
-    def _terms(self, fit: Fit) -> jax.Array:
+    def _terms(self, fit: Block) -> jax.Array:
         return fit.values * (jnp.log(jnp.where(fit.values > 0, self._ratios(fit), 1)) - 1)
 
-    def bound(self, fit: Fit, verdict: Verdict) -> Logarithmic:
+    def bound(self, fit: Block, verdict: Verdict) -> Logarithmic:
         return Logarithmic(fit.side.multiply(self._ratios(fit), fit.other), fit.other.sum(axis=0))
 
-    def level(self, fit: Fit, verdict: Verdict, bound: Any) -> jax.Array:
+    def level(self, fit: Block, verdict: Verdict, bound: Any) -> jax.Array:
         total = jnp.sum(fit.components * bound.cost)
         return jnp.maximum(self._terms(fit).sum() + total, 8 * jnp.finfo(total.dtype).eps * total)
 
-    def value(self, fit: Fit, verdict: Verdict) -> jax.Array:
+    def value(self, fit: Block, verdict: Verdict) -> jax.Array:
         return fit.side.sums(self._terms(fit)) + matmul(fit.usage, fit.components.sum(axis=0))
 
 
@@ -174,20 +174,20 @@ class PerSample(Squared):
     is_robust: ClassVar[bool] = True
     loss: Loss = Hx()
 
-    def _residuals(self, fit: Fit) -> jax.Array:
+    def _residuals(self, fit: Block) -> jax.Array:
         return root(fit.row_totals((fit.values - fit.fitted) ** 2))
 
-    def judge(self, fit: Fit) -> Verdict:
+    def judge(self, fit: Block) -> Verdict:
         residuals = self._residuals(fit)
         lengths = root(fit.side.sums(fit.values**2))
         sizes = jnp.where(lengths > 0, residuals + RESOLUTION * lengths, 0)
         return Verdict(_trust(self.loss, residuals / fit.scales.residuals[0]), sizes)
 
-    def tally(self, fit: Fit, verdict: Verdict) -> Tally:
+    def tally(self, fit: Block, verdict: Verdict) -> Tally:
         used = verdict.sizes > 0
         return Tally(jnp.log(jnp.where(used, verdict.sizes, 1)).sum(), used.sum(dtype=verdict.sizes.dtype))
 
-    def value(self, fit: Fit, verdict: Verdict) -> jax.Array:
+    def value(self, fit: Block, verdict: Verdict) -> jax.Array:
         return _squares(self.loss, self._residuals(fit), fit.scales.residuals[0]) / 2
 
 
@@ -209,12 +209,12 @@ class PerCell(Squared):
     row_tolerance: Scalar = 3.0
     """The typical residual up to which a row has its full weight, in scales."""
 
-    def _tally(self, fit: Fit, unit: jax.Array | float) -> Tally:
+    def _tally(self, fit: Block, unit: jax.Array | float) -> Tally:
         x = fit.side.values
         logs = jnp.log(jnp.where(x > 0, (jnp.abs(x - fit.fitted) + RESOLUTION * x) / unit, 1))
         return Tally(fit.side.sums(logs), fit.side.sums((x > 0).astype(x.dtype)))
 
-    def _tolerances(self, fit: Fit, verdict: Verdict) -> jax.Array:
+    def _tolerances(self, fit: Block, verdict: Verdict) -> jax.Array:
         sizes, residuals = fit.side.ends(verdict.sizes, fit.scales.residuals)
         _, values = fit.side.ends(verdict.sizes, fit.scales.values)
         widening = jnp.maximum(sizes, fit.fitted / (USUAL * values))
@@ -222,25 +222,25 @@ class PerCell(Squared):
             (self.sparse_tolerance if fit.cells.mostly_zero else self.cell_tolerance) * residuals * widening
         )
 
-    def _unless_zero(self, fit: Fit, robust: jax.Array, plain: jax.Array | float) -> jax.Array:
+    def _unless_zero(self, fit: Block, robust: jax.Array, plain: jax.Array | float) -> jax.Array:
         return jnp.where(fit.side.values == 0, plain, robust) if fit.cells.mostly_zero else robust
 
-    def judge(self, fit: Fit) -> Verdict:
+    def judge(self, fit: Block) -> Verdict:
         _, scales = fit.side.ends(fit.usage[:, 0], fit.scales.residuals)
         sizes = jnp.maximum(jnp.exp(self._tally(fit, scales).mean), 1)
         return Verdict(_trust(self.loss, sizes / self.row_tolerance), sizes)
 
-    def trust(self, fit: Fit, verdict: Verdict) -> jax.Array:
+    def trust(self, fit: Block, verdict: Verdict) -> jax.Array:
         z = jnp.abs(fit.values - fit.fitted) / self._tolerances(fit, verdict)
         return self._unless_zero(fit, _trust(self.loss, z), 1)
 
-    def cleaned(self, fit: Fit, verdict: Verdict) -> jax.Array:
+    def cleaned(self, fit: Block, verdict: Verdict) -> jax.Array:
         return fit.fitted + self.trust(fit, verdict) * (fit.values - fit.fitted)
 
-    def tally(self, fit: Fit, verdict: Verdict) -> Tally:
+    def tally(self, fit: Block, verdict: Verdict) -> Tally:
         return self._tally(fit, 1.0)
 
-    def value(self, fit: Fit, verdict: Verdict) -> jax.Array:
+    def value(self, fit: Block, verdict: Verdict) -> jax.Array:
         r = jnp.abs(fit.values - fit.fitted)
         terms = self._unless_zero(fit, _squares(self.loss, r, self._tolerances(fit, verdict)), r**2)
         return verdict.weights * fit.row_totals(terms) / 2

@@ -19,7 +19,7 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 
-from rbsmf_jax.models.misfits import Fit, PerCell, Scales, Squared, Tally
+from rbsmf_jax.models.misfits import Block, PerCell, Scales, Squared, Tally
 from rbsmf_jax.numerics.cells import Cells, Dense, Side
 from rbsmf_jax.numerics.nonnegative import Penalty, quotient
 from rbsmf_jax.problem import Problem
@@ -100,9 +100,9 @@ def _cells(problem: Problem) -> Cells:
     return problem.x if isinstance(problem.x, Cells) else Dense.of(problem.x)
 
 
-def _fit(problem: Problem, side: Side, usage: jax.Array, state: State) -> Fit:
+def _fit(problem: Problem, side: Side, usage: jax.Array, state: State) -> Block:
     components = state.factors.components
-    return Fit(_cells(problem), side, usage, components, state.scales, side.fitted(usage, components))
+    return Block(_cells(problem), side, usage, components, state.scales, side.fitted(usage, components))
 
 
 def _random_start(key: jax.Array, problem: Problem) -> Factors:

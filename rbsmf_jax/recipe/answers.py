@@ -12,9 +12,9 @@ from rbsmf_jax.recipe.geometry import Geometry
 from rbsmf_jax.recipe.grouping import Coordinates, Grouping, Standing
 from rbsmf_jax.recipe.learned_graph import LearnedGraph
 from rbsmf_jax.recipe.predictor import Ballot, Predictor
+from rbsmf_jax.recipe.prepared import Rows
 from rbsmf_jax.recipe.prototypes import Prototypes
 from rbsmf_jax.recipe.refine import Factorization
-from rbsmf_jax.recipe.rows import Rows
 from rbsmf_jax.recipe.task import Task
 
 

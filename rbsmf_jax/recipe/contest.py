@@ -71,7 +71,7 @@ class Contest:
             differs = all(
                 criteria.adjusted_rand(other, rival, self.geometry.counts) < 0.5 for rival in rivals
             )
-            if differs and self.scores[at] > self.scores[0] - 4 * RECIPE.temperature:
+            if differs and self.scores[at] > self.scores[0] - RECIPE.runner_up_gap:
                 chosen.append(at)
         return chosen[:MOST_ALTERNATIVES]
 

@@ -9,8 +9,8 @@ from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.contest import Contest
 from rbsmf_jax.recipe.geometry import Geometry
 from rbsmf_jax.recipe.grouping import Grouping
+from rbsmf_jax.recipe.prepared import Rows
 from rbsmf_jax.recipe.prototypes import Prototypes
-from rbsmf_jax.recipe.rows import Rows
 from rbsmf_jax.recipe.stability import stability
 from rbsmf_jax.recipe.task import Task
 from rbsmf_jax.support.errors import InputError

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import sparse, special
 
-from rbsmf_jax.driver import Status, solve
+from rbsmf_jax.driver import Status
 from rbsmf_jax.models import mixture
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.geometry import Geometry
 from rbsmf_jax.recipe.matrix import rounded_up
-from rbsmf_jax.recipe.padding import padded
+from rbsmf_jax.recipe.padding import padded, solver
 
 STEPS = 20
 
@@ -18,7 +18,7 @@ def robust(geometry: Geometry, view: str, start: np.ndarray, k: int, held: np.nd
     points = geometry.in_noise_units(view, max(RECIPE.mixture_axes, k))
     problem = padded(points, geometry.counts, rounded_up(max(k, 4)), start, held)
     params = mixture.Params(floor=1.0, shared=k > RECIPE.own_covariances, max_steps=STEPS)
-    result = solve(mixture, np.zeros(2, np.uint32), problem, params)
+    result = solver(mixture)(problem, params)
     return start if int(result.status) == Status.NOT_FINITE else np.asarray(result.labels)[: len(start)]
 
 

@@ -1,7 +1,13 @@
 """Problems rounded up to a few shapes, so that most fits find their code compiled."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
+from rbsmf_jax.driver import Model, Result, solve
+from rbsmf_jax.numerics import xla
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.recipe.matrix import pad, rounded_up
 
@@ -20,3 +26,9 @@ def padded(points: np.ndarray, counts: np.ndarray, k: int, start: np.ndarray, he
         known=pad(held, rows),
         weights=pad(counts.astype(np.float32), rows),
     )
+
+
+@functools.cache
+def solver(model: Model) -> Callable[[Problem, Any], Result]:
+    """`solve` for problems that bring their start, with the compiler's quickest settings."""
+    return xla.quickly_compiled(lambda problem, params: solve(model, np.zeros(2, np.uint32), problem, params))

@@ -9,7 +9,7 @@ from rbsmf_jax.recipe import matrix, neighbours
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.impute import Imputer
 from rbsmf_jax.recipe.matrix import Matrix
-from rbsmf_jax.recipe.rows import are_empty
+from rbsmf_jax.recipe.prepared import are_empty
 from rbsmf_jax.recipe.views import View
 
 

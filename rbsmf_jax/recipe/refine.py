@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from rbsmf_jax.driver import Result, Status, solve
+from rbsmf_jax.driver import Result, Status
 from rbsmf_jax.models import rbsmf
 from rbsmf_jax.recipe import affinity, matrix
-from rbsmf_jax.recipe.padding import padded
+from rbsmf_jax.recipe.padding import padded, solver
 from rbsmf_jax.support.errors import InputError
 
 
@@ -50,7 +50,7 @@ def factorize(
         problem, graph=affinity.to_edges(_between_copies(graph, counts), len(problem.x))
     )
     params = rbsmf.Params.label_free(float(counts.sum()), k)
-    result = solve(rbsmf, np.zeros(2, np.uint32), problem, params)
+    result = solver(rbsmf)(problem, params)
     learned = affinity.from_edges(result.state.learned.graph)[:n, :n]
     fitted = Factorization.of(result, learned, slice(n))
     return dataclasses.replace(fitted, labels=np.where(held, start, fitted.labels))

@@ -59,7 +59,8 @@ def _principal(x: Matrix) -> tuple[np.ndarray, np.ndarray]:
 
 def _shuffled(x: Matrix, rng: np.random.Generator) -> Matrix:
     """Each column with its rows shifted round by another amount."""
-    n, shifts = x.shape[0], rng.integers(x.shape[0], size=x.shape[1])
+    n = x.shape[0]
+    shifts = np.asarray(rng.integers(n, size=x.shape[1]))
     if isinstance(x, np.ndarray):
         return np.take_along_axis(x, (np.arange(n)[:, None] + shifts) % n, axis=0)
     cells = x.tocoo()

@@ -9,7 +9,7 @@ from scipy import sparse
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.matrix import Matrix
 from rbsmf_jax.recipe.partial_labels import PartialLabels
-from rbsmf_jax.recipe.rows import Rows
+from rbsmf_jax.recipe.prepared import Rows
 from rbsmf_jax.support import memory
 from rbsmf_jax.support.errors import InputError
 

@@ -39,7 +39,7 @@ def test_faces_without_labels_pass_the_papers_tuned_figure():
 
 
 def test_rival_groupings_are_offered():
-    x, corner = make_blobs(240, centers=[[0, 0], [0, 14], [9, 0], [9, 14]], random_state=0)
+    x, corner = make_blobs(240, centers=[[0, 0], [0, 12], [11, 0], [11, 12]], random_state=0)
     model = RBSMF(2, random_state=0).fit(x)
     table = model.candidates_
     assert table.score.is_monotonic_decreasing and table.ari[0] == 1 and set(table.k) == {2}

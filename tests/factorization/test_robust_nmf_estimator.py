@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
 from rbsmf_jax import RobustNMF, losses
-from rbsmf_jax.recipe.parts import fitting, layout
+from rbsmf_jax.recipe.parts import fitting, storage
 from rbsmf_jax.support.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:Maximum number of iterations")  # scikit-learn's
@@ -176,7 +176,7 @@ def test_the_graph_smooths_the_usage():
 
 
 def test_a_tall_matrix_is_fitted_through_a_sample(monkeypatch):
-    monkeypatch.setattr(layout, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(storage, "BLOCK_CELLS", 1)
     monkeypatch.setattr(fitting, "SAMPLE_ROWS", 200)
     clean, x, rng = planted(n=1500)
     order = np.argsort(clean[:, 0])

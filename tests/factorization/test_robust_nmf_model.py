@@ -14,7 +14,7 @@ from rbsmf_jax.models.robust_nmf import ElasticNet, Factors, Params
 from rbsmf_jax.numerics import xla
 from rbsmf_jax.numerics.cells import Dense
 from rbsmf_jax.numerics.nonnegative import Logarithmic, Penalty, Quadratic
-from rbsmf_jax.recipe.parts.layout import Layout
+from rbsmf_jax.recipe.parts.storage import Storage
 
 KEY = jax.random.key(0)
 history_of = xla.quickly_compiled(lambda problem, params: solve_scan(robust_nmf, KEY, problem, params))
@@ -72,7 +72,7 @@ def test_blocks_and_strips_take_the_same_step(misfit):
     x, rng = counts(0), np.random.default_rng(0)
     params = Params(misfit, start=Factors(*rng.uniform(0.1, 0.5, (2, 64, 8)).astype(np.float32)))
     blocks = Dense(x.shape, has_missing=True, mostly_zero=True, values=x, blocks=4, visited=4)
-    strips = Layout(1.0, mostly_zero=True).cells(sparse.csr_array(x), has_missing=True)
+    strips = Storage(1.0, mostly_zero=True).cells(sparse.csr_array(x), has_missing=True)
     one, other = (jax.tree.leaves(step(Problem(cells, 8), params)) for cells in (blocks, strips))
     for a, b in zip(one, other, strict=True):
         np.testing.assert_allclose(a, b, rtol=2e-3, atol=2e-4)

@@ -13,11 +13,11 @@ from rbsmf_jax.graphs import Edges
 from rbsmf_jax.numerics.cells import Cells, Dense
 from rbsmf_jax.recipe.affinity import affinity, to_edges
 from rbsmf_jax.recipe.matrix import Matrix
-from rbsmf_jax.recipe.parts import lanes, tails
-from rbsmf_jax.recipe.parts.layout import Layout
+from rbsmf_jax.recipe.parts import tails, together
+from rbsmf_jax.recipe.parts.first_factors import Pair
 from rbsmf_jax.recipe.parts.parts import Parts
 from rbsmf_jax.recipe.parts.settings import Settings
-from rbsmf_jax.recipe.parts.start import Pair
+from rbsmf_jax.recipe.parts.storage import Storage
 
 SAMPLE_ROWS, SAMPLE_ROWS_PER_COMPONENT = 2000, 100
 """A tall matrix is first fitted on a sample of at least this size, if that is at most half of it."""
@@ -30,7 +30,7 @@ NEIGHBOURS, GRAPH_DIMENSIONS = 10, 50
 
 
 @dataclasses.dataclass(frozen=True)
-class Fit:
+class FittedParts:
     parts: Parts
     usage: np.ndarray
     """W, in the data's own units."""
@@ -44,7 +44,7 @@ class Fit:
 def fit(
     x: Matrix,
     has_missing: bool,
-    layout: Layout,
+    storage: Storage,
     rank: int,
     settings: Settings,
     *,
@@ -52,31 +52,31 @@ def fit(
     graph: sparse.csr_array | None,
     given: Pair | None,
     rng: np.random.Generator,
-) -> Fit:
+) -> FittedParts:
     """Factorizes `x`. `given`, in the data's own units, replaces the first start."""
     n, m = x.shape
-    root = layout.root
-    cells = layout.cells(x, has_missing)
+    root = storage.root
+    cells = storage.cells(x, has_missing)
     edges = None if graph is None else _edges(graph, cells.shape[0])
-    width = lanes.width(rank)
+    width = together.width(rank)
     sample = _sample(cells, n, rank) if graph is None and given is None else None
     rows = np.arange(n) if sample is None else np.flatnonzero(np.arange(n) % sample.blocks < sample.visited)
-    starts = settings.starts(x if sample is None else x[rows], layout.unit, rank, restarts, rng)
+    starts = settings.starts(x if sample is None else x[rows], storage.unit, rank, restarts, rng)
     if given is not None:
         starts[0] = given[0] / root, given[1] / root
-    params = settings.params(x.shape, layout.unit)
+    params = settings.params(x.shape, storage.unit)
     if sample is not None:
-        early = settings.params((len(rows), m), layout.unit, tol=SAMPLE_TOL * params.tol)
+        early = settings.params((len(rows), m), storage.unit, tol=SAMPLE_TOL * params.tol)
         starts = [(_spread(usage, rows, n, 0), components) for usage, components in starts]
-        ends = lanes.run(sample, None, early, starts, width)
+        ends = together.run(sample, None, early, starts, width)
         starts = [_continued(lane, rows, n) for lane in ends]
         params = dataclasses.replace(params, settling_steps=1.0)
-    best, *others = sorted(lanes.run(cells, edges, params, starts, width), key=lambda lane: lane.objective)
+    best, *others = sorted(together.run(cells, edges, params, starts, width), key=lambda lane: lane.objective)
     components = best.components[:m, :rank]
     rivals = [lane.components[:m, :rank] for lane in others]
-    return Fit(
+    return FittedParts(
         Parts(
-            layout,
+            storage,
             np.ascontiguousarray(components.T, x.dtype) * root,
             _typical_usage(best, slice(n))[:rank],
             jax.tree.map(lambda scale: scale[:m], best.scales),
@@ -104,21 +104,21 @@ def _spread(usage: np.ndarray, rows: np.ndarray, n: int, others: np.ndarray | fl
     return whole
 
 
-def _typical_usage(lane: lanes.Lane, rows: np.ndarray | slice) -> np.ndarray:
+def _typical_usage(lane: together.Restart, rows: np.ndarray | slice) -> np.ndarray:
     """The mean, to which a distrusted row adds little."""
     weights = lane.sample_weights[rows] + np.float32(1e-30)
     return weights @ lane.usage[rows] / weights.sum()
 
 
-def _continued(lane: lanes.Lane, rows: np.ndarray, n: int) -> Pair:
+def _continued(lane: together.Restart, rows: np.ndarray, n: int) -> Pair:
     """A start for all n rows from a fit of some."""
     return _spread(lane.usage[rows], rows, n, _typical_usage(lane, rows)), lane.components
 
 
-def neighbour_graph(x: Matrix, layout: Layout, rng: np.random.Generator) -> sparse.csr_array:
+def neighbour_graph(x: Matrix, storage: Storage, rng: np.random.Generator) -> sparse.csr_array:
     """Joins samples that are near each other; or that point the same way, in data that is mostly zeros."""
-    points = tails.filled((x / np.float64(layout.unit)).astype(np.float32))
-    points = normalize(points) if layout.mostly_zero else points
+    points = tails.filled((x / np.float64(storage.unit)).astype(np.float32))
+    points = normalize(points) if storage.mostly_zero else points
     if sparse.issparse(points) or points.shape[1] > GRAPH_DIMENSIONS:
         left, strengths, _ = randomized_svd(
             points, GRAPH_DIMENSIONS, n_iter=2, random_state=rng.integers(2**31)

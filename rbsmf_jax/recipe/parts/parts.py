@@ -15,9 +15,9 @@ from rbsmf_jax.numerics import xla
 from rbsmf_jax.numerics.cells import Block, Dense
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.recipe.matrix import Matrix, with_values
-from rbsmf_jax.recipe.parts import lanes
-from rbsmf_jax.recipe.parts.layout import Layout, padded, used_slots
+from rbsmf_jax.recipe.parts import together
 from rbsmf_jax.recipe.parts.settings import Settings
+from rbsmf_jax.recipe.parts.storage import Storage, padded, used_slots
 
 STEPS, RELAXATION = 60, 1.5
 """Every new sample gets the same steps, so that its usage does not depend on the others in its batch."""
@@ -25,9 +25,9 @@ STEPS, RELAXATION = 60, 1.5
 
 @dataclasses.dataclass(frozen=True)
 class Parts:
-    layout: Layout
+    storage: Storage
     components: np.ndarray
-    """H, r×m, in the data's own units. The other arrays are for X / `layout.unit`."""
+    """H, r×m, in the data's own units. The other arrays are for X / `storage.unit`."""
     typical_usage: np.ndarray
     """Where a new sample starts, and where one with no observed cell stays."""
     scales: Scales
@@ -36,12 +36,12 @@ class Parts:
         """W for these rows, in their own units."""
         shape = (x.shape[0], len(self.typical_usage))
         problem, params = self._posed(x, has_missing, np.broadcast_to(self.typical_usage, shape), settings)
-        return np.asarray(_usage(problem, params))[: shape[0], : shape[1]].astype(x.dtype) * self.layout.root
+        return np.asarray(_usage(problem, params))[: shape[0], : shape[1]].astype(x.dtype) * self.storage.root
 
     def weights(self, x: Matrix, has_missing: bool, usage: np.ndarray, settings: Settings) -> Matrix:
         """The weight of each cell. For sparse `x`, of each stored one."""
-        weights = np.asarray(_cell_weights(*self._posed(x, has_missing, usage / self.layout.root, settings)))
-        if not isinstance(x, np.ndarray) and self.layout.stays_sparse(x):
+        weights = np.asarray(_cell_weights(*self._posed(x, has_missing, usage / self.storage.root, settings)))
+        if not isinstance(x, np.ndarray) and self.storage.stays_sparse(x):
             return with_values(x, weights[used_slots(x.indptr, weights.shape)])
         weights = weights[: x.shape[0], : x.shape[1]].copy()
         return sparse.csr_array(weights) if sparse.issparse(x) else weights
@@ -49,24 +49,24 @@ class Parts:
     def _posed(
         self, x: Matrix, has_missing: bool, usage: np.ndarray, settings: Settings
     ) -> tuple[Problem, Params]:
-        cells, width = self.layout.cells(x, has_missing), lanes.width(usage.shape[1])
+        cells, width = self.storage.cells(x, has_missing), together.width(usage.shape[1])
         n, m = cells.shape
-        components = padded(self.components.T / self.layout.root, m, width)
+        components = padded(self.components.T / self.storage.root, m, width)
         start = Factors(*jax.device_put((padded(usage, n, width), components)))
         scales = jax.tree.map(lambda scale: np.pad(scale, (0, m - len(scale)), mode="edge"), self.scales)
         held = {"start": start, "scales": scales, "relaxation": RELAXATION, "max_steps": STEPS, "tol": 0.0}
-        return lanes.posed(cells), settings.params(x.shape, self.layout.unit, **held)
+        return together.posed(cells), settings.params(x.shape, self.storage.unit, **held)
 
 
 @xla.quickly_compiled
 def _usage(problem: Problem, params: Params) -> jax.Array:
-    return solve(robust_nmf, lanes.NO_KEY, problem, params).state.factors.usage
+    return solve(robust_nmf, together.NO_KEY, problem, params).state.factors.usage
 
 
 @xla.quickly_compiled
 def _cell_weights(problem: Problem, params: Params) -> jax.Array:
     cells: Any = problem.x
     side = Block(cells.values, by_column=False) if isinstance(cells, Dense) else cells.by_row
-    state = robust_nmf.init(lanes.NO_KEY, problem, params)
+    state = robust_nmf.init(together.NO_KEY, problem, params)
     settled = dataclasses.replace(state, scales=params.scales or state.scales)
     return robust_nmf.cell_weights(settled, problem, params, side)

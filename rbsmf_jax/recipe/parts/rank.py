@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from rbsmf_jax.recipe.matrix import Matrix, stored
-from rbsmf_jax.recipe.parts import lanes
-from rbsmf_jax.recipe.parts.layout import Layout
+from rbsmf_jax.recipe.parts import together
 from rbsmf_jax.recipe.parts.settings import Settings
+from rbsmf_jax.recipe.parts.storage import Storage
 
 LADDER = ((1, 2, 3, 4), (5, 6, 7, 8), (11, 14, 17, 20), (23, 26, 29, 32), (36, 40, 44, 48), (52, 56, 60, 64))
 """Ranks are tried four at a time, until the best is not one of the last two. Then its neighbours are."""
@@ -15,23 +15,23 @@ MOST_CELLS, LEAST_ROWS = 2**20, 500
 """The search uses a sample of rows with about this many non-zero cells, but no fewer rows than this."""
 
 
-def choose(x: Matrix, layout: Layout, settings: Settings, rng: np.random.Generator) -> tuple[int, dict]:
+def choose(x: Matrix, storage: Storage, settings: Settings, rng: np.random.Generator) -> tuple[int, dict]:
     """The rank, and the held-out error of each one tried, relative to that of rank 1."""
     x, rows, columns, truth = _hold_out(x, rng)
     most = min(LADDER[-1][-1], 3 * min(x.shape) // 4)
     if most < 2 or not truth.any():
         return 1, {1: 1.0}
-    truth = truth / layout.unit
-    cells = layout.cells(x, has_missing=True)
-    [(usage, components)] = settings.starts(x, layout.unit, most, 1, rng)
-    params = settings.params(x.shape, layout.unit)
+    truth = truth / storage.unit
+    cells = storage.cells(x, has_missing=True)
+    [(usage, components)] = settings.starts(x, storage.unit, most, 1, rng)
+    params = settings.params(x.shape, storage.unit)
     residuals: dict[int, np.ndarray] = {}
 
     def attempt(ranks: list[int]) -> dict[int, np.ndarray]:
         """Fits the ranks at one of three widths, so that few programs are compiled."""
-        width = min(size for size in (8, 32, lanes.width(most)) if size >= max(ranks))
+        width = min(size for size in (8, 32, together.width(most)) if size >= max(ranks))
         starts = [(usage[:, :rank], components[:, :rank]) for rank in ranks]
-        for rank, lane in zip(ranks, lanes.run(cells, None, params, starts, width), strict=True):
+        for rank, lane in zip(ranks, together.run(cells, None, params, starts, width), strict=True):
             residuals[rank] = truth - np.vecdot(lane.usage[rows], lane.components[columns])
         return _losses(residuals, truth)
 

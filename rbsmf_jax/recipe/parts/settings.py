@@ -9,7 +9,7 @@ from rbsmf_jax.models.misfits import KullbackLeibler, Squared
 from rbsmf_jax.models.robust_nmf import ElasticNet, Params
 from rbsmf_jax.recipe.matrix import Matrix
 from rbsmf_jax.recipe.parts import tails
-from rbsmf_jax.recipe.parts.start import Pair, start
+from rbsmf_jax.recipe.parts.first_factors import Pair, first_factors
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,4 +52,4 @@ class Settings:
         if first in (None, "custom"):
             first = "nndsvda" if isinstance(self.misfit, KullbackLeibler) else "nndsvd"
             first = first if rank <= min(x.shape) else "random"
-        return [start(x, rank, init, rng) for init in [first] + ["random"] * (count - 1)]
+        return [first_factors(x, rank, init, rng) for init in [first] + ["random"] * (count - 1)]

@@ -12,7 +12,7 @@ Pair = tuple[np.ndarray, np.ndarray]
 """W and Hᵀ."""
 
 
-def start(x: Matrix, rank: int, init: str, rng: np.random.Generator) -> Pair:
+def first_factors(x: Matrix, rank: int, init: str, rng: np.random.Generator) -> Pair:
     """Factors for `x`, which has no missing cell. Their first k columns are also the start for rank k."""
     mean = x.sum() / (x.shape[0] * x.shape[1])
     if init == "random":

@@ -18,8 +18,8 @@ from rbsmf_jax.numerics import xla
 from rbsmf_jax.numerics.cells import Cells
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import record
-from rbsmf_jax.recipe.parts.layout import padded
-from rbsmf_jax.recipe.parts.start import Pair
+from rbsmf_jax.recipe.parts.first_factors import Pair
+from rbsmf_jax.recipe.parts.storage import padded
 from rbsmf_jax.support.errors import InputError
 
 NO_KEY: Any = np.zeros(2, np.uint32)
@@ -30,7 +30,7 @@ ACCELERATOR_BATCH = 16
 
 
 @record
-class Lane:
+class Restart:
     """The end of one fit, as padded NumPy arrays."""
 
     usage: Any
@@ -56,13 +56,13 @@ def posed(cells: Any, graph: Graph | None = None) -> Problem:
 
 
 @xla.quickly_compiled
-def _solve(problem: Problem, params: Params, starts: Factors) -> Lane:
+def _solve(problem: Problem, params: Params, starts: Factors) -> Restart:
     plain = params.misfit if isinstance(params.misfit, KullbackLeibler) else Squared()
 
-    def lane(start: Factors) -> Lane:
+    def lane(start: Factors) -> Restart:
         result = solve(robust_nmf, NO_KEY, problem, dataclasses.replace(params, start=start))
         state = result.state
-        return Lane(
+        return Restart(
             state.factors.usage,
             state.factors.components,
             state.scales,
@@ -76,7 +76,9 @@ def _solve(problem: Problem, params: Params, starts: Factors) -> Lane:
     return lax.map(lane, starts, batch_size=None if jax.default_backend() == "cpu" else ACCELERATOR_BATCH)
 
 
-def run(cells: Cells, graph: Graph | None, params: Params, starts: Sequence[Pair], width: int) -> list[Lane]:
+def run(
+    cells: Cells, graph: Graph | None, params: Params, starts: Sequence[Pair], width: int
+) -> list[Restart]:
     """One lane for each start, of any rank up to `width`."""
     usage: Any = np.stack([padded(usage, cells.shape[0], width) for usage, _ in starts])
     components: Any = np.stack([padded(components, cells.shape[1], width) for _, components in starts])

@@ -32,7 +32,7 @@ def padded(a: np.ndarray, *shape: int) -> np.ndarray:
 
 
 @dataclasses.dataclass(frozen=True)
-class Layout:
+class Storage:
     """What a fit learns about the data's kind, and then applies to new samples too."""
 
     unit: float
