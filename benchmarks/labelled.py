@@ -1,4 +1,4 @@
-"""A folder of labelled sets: NAME.npz for each row of index.tsv. docs/quality.md describes the files."""
+"""A folder of labelled sets: NAME.npz for each row of index.tsv. docs/sets.md describes the files."""
 
 import csv
 import dataclasses

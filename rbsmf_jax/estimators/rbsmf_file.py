@@ -66,7 +66,8 @@ def save(path: str | os.PathLike[str], saved: Saved, samples: bool) -> None:
     if samples and grouping.coordinates:
         entries |= _from_coordinates(grouping.coordinates)
     else:
-        tiny = np.bincount(grouping.labels, minlength=len(grouping.names)) < RECIPE.prototype_rows
+        ordinary = grouping.outlier_scores <= grouping.predictor.ordinary_score
+        tiny = np.bincount(grouping.labels, ordinary, len(grouping.names)) < RECIPE.prototype_rows
         entries["clusters.centres"] = np.where(tiny[:, None], np.nan, grouping.centres)
     arrays = {name: value for name, value in entries.items() if isinstance(value, np.ndarray)}
     archive.write(path, KIND, {name: value for name, value in entries.items() if name not in arrays}, arrays)

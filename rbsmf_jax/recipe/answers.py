@@ -57,6 +57,12 @@ def gather(
     members = rows.ordinary | (np.bincount(labels, rows.ordinary) == 0)[labels]
     scaled = rows.imputer.scaler(rows.x)
     centres, distances = _robust_centres(scaled, members, labels, k)
+    for tiny in np.flatnonzero(
+        np.bincount(labels, members) < RECIPE.prototype_rows
+    ):  # or its centre is a sample
+        borrowed = geometry.rows[prototypes.averaging[[np.argmax(prototypes.labels == tiny)]].indices]
+        centres[tiny] = matrix.column_means(scaled[borrowed])
+        distances[labels == tiny] = matrix.distances(scaled[labels == tiny], centres, labels[labels == tiny])
     spread = distances[members & (distances > 1e-6)]
     typical = float(np.median(spread)) if len(spread) else 1.0
     predictor = Predictor(rows.imputer, view, ballot, centres, typical, empty_is_missing=rows.kind == "words")

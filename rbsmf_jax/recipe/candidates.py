@@ -67,14 +67,9 @@ class Candidate:
         """A near graph gets finer with more rows. The other methods see as much in a sample."""
         return self.method in ("near", "merged")
 
-    @property
-    def reach(self) -> str:
-        """The graph that goes with the candidate."""
-        return "own" if self.method == "own" else "near"
-
     def embedding(self, geometry: Geometry) -> np.ndarray:
         """The diffusion map of a candidate that uses a graph."""
-        return geometry.embedding(self.view, "far" if self.method == "far" else self.reach)
+        return geometry.embedding(self.view, "far" if self.method == "far" else geometry.reach)
 
     def partition(self, geometry: Geometry, guess: np.ndarray | None = None) -> np.ndarray:
         """The first partition, which no label guides. `guess` comes from a sample of the rows."""

@@ -8,6 +8,16 @@ from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.scale import Scaler
 
 
+def redrawn(x: np.ndarray, gaps: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """`x` with a random observed cell of the same column in each gap."""
+    x = x.copy()
+    for column in np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0)):
+        rng = np.random.default_rng(sources[column])  # the columns of one category draw the same rows
+        missing = gaps[:, column]
+        x[missing, column] = rng.choice(x[~missing, column], missing.sum())
+    return x
+
+
 def unskewing(x: np.ndarray) -> Scaler:
     """For each skewed column, the mildest log(1 + gain · x) that makes it about symmetric."""
     scaler = scale.to_unit_range(x, each_column=True)

@@ -1,4 +1,4 @@
-"""Every number of the recipe, apart from the judge's fitted table. docs/recipe.md says what each earns."""
+"""Every number of the recipe, apart from the judge's fitted table. docs/quality.md says what each earns."""
 
 import dataclasses
 
@@ -93,6 +93,8 @@ class Constants:
     fitted_rows: int = 10_000
     """The rows on which a view is fitted; ten times as many if they are sparse."""
     exact_search_rows: int = 10_000
+    most_table_columns: int = 400
+    """A table compares every pair of its columns, so wider data is not one even if it has categories."""
     most_axes: int = 256
     most_neighbours: int = 100
     most_clusters: int = 60

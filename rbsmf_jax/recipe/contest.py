@@ -43,7 +43,7 @@ class Contest:
                 scores += np.sum(
                     np.array(guide_all(candidates, geometry, rest))[:, half] == given[half], axis=1
                 ) / len(known)
-        order = np.argsort(-scores, kind="stable")
+        order = np.argsort(-scores.round(9), kind="stable")
         return cls(geometry, [candidates[i] for i in order], [found[i] for i in order], scores[order])
 
     def prefers(self, labels: np.ndarray, rival: np.ndarray) -> bool:

@@ -101,8 +101,13 @@ def choose(geometry: Geometry, least: int, structured: bool) -> Choice:
 
     Where it hesitates between a coarse and a fine grouping, that is one between them.
     """
-    if geometry.counts.sum() < 9:
-        return Choice(least, np.zeros(0, int), np.zeros(0), structured=False)
+    if (
+        len(geometry.rows) < 9
+    ):  # too few to compare; a handful of much repeated rows are the clusters themselves
+        repeated = bool(geometry.counts.mean() >= 5)
+        return Choice(
+            max(least, len(geometry.rows) if repeated else 1), np.zeros(0, int), np.zeros(0), repeated
+        )
     referee = judge.load()[geometry.viewer.kind]["count"]
     found = attempts(geometry, referee.priors)
     odds = special.softmax(referee.scores([a.measured for a in found], [a.scout for a in found]))

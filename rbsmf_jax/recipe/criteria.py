@@ -83,7 +83,7 @@ def measure(geometry: Geometry, wanted: Collection[str], labels: np.ndarray) -> 
         if criterion in IN_SPACE:
             found = in_space(geometry.in_noise_units(view, axes), geometry.counts, labels)
         else:
-            found = on_graph(geometry.graph(view, "near" if geometry.own_graph is None else "own"), labels)
+            found = on_graph(geometry.graph(view, geometry.reach), labels)
         values |= {f"{view}: {criterion}": value for criterion, value in found.items()}
     cuts = [values[name] for name in wanted if name.endswith(": worst cut")]
     return values | {"cleanest cut": max(cuts, default=0.0)}

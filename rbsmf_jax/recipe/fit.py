@@ -27,6 +27,7 @@ def fit(task: Task) -> Grouping:
     if task.k is None:
         task.progress("choosing the number of clusters")
         choice = count.choose(sample, task.least, structured)
+        structured = choice.structured
         sample = judged_sample(task, rows, choice.k)
     given, names = task.partial.clusters(sample.k)
 
@@ -93,7 +94,7 @@ def _refined(
     """RBSMF from the winner. If the judge prefers the start to what it made, it runs again with that held."""
     winner = contest.candidates[0]
     points = whole.points(winner.view)
-    graph = partial_labels.constrained(whole.graph(winner.view, winner.reach), given)
+    graph = partial_labels.constrained(whole.graph(winner.view, whole.reach), given)
     factors = refine.factorize(points, whole.counts, graph, start, held=given >= 0)
     judged = whole.positions(contest.geometry.rows)
     if (factors.labels != start).any() and not contest.prefers(factors.labels[judged], start[judged]):

@@ -48,6 +48,11 @@ class Geometry:
         """The number of clusters that views and graphs are made for."""
         return self.viewer.k
 
+    @property
+    def reach(self) -> str:
+        """The graph that the factorization and the judge use: the user's, or else the near one."""
+        return "near" if self.own_graph is None else "own"
+
     def part(self, positions: np.ndarray) -> "Geometry":
         """Some of the rows, or all in another order."""
         graph = None if self.own_graph is None else self.own_graph[positions][:, positions]

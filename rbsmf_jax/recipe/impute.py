@@ -7,7 +7,7 @@ import numpy as np
 
 from rbsmf_jax.recipe.axes import principal_axes
 from rbsmf_jax.recipe.matrix import Matrix, column_means, map_rows, with_values
-from rbsmf_jax.recipe.scale import Scaler
+from rbsmf_jax.recipe.scale import Scaler, limits
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Imputer:
         for _ in range(3 if missing else 1):
             filled = imputer._fill_scaled(scaled)
             values, axes = principal_axes(filled, -mean, count, passes=2)
+            axes[limits(scaled)[1] == 0] = 0  # or rounding would fill a constant column with noise
             rest = (np.sum((filled - mean) ** 2) - np.sum(values**2)) / (min(m, n) - len(values))
             noise = max(rest, 0.02 * np.mean(values**2))
             imputer = cls(scaler, mean, axes * np.sqrt((1 - noise / values**2).clip(0)).astype(np.float32))
@@ -45,6 +46,8 @@ class Imputer:
         """A copy of `x` with no missing cell, in its own units."""
         if isinstance(x, np.ndarray):
             return map_rows(self._fill, x)
+        if self.axes.size:  # it was fitted on dense rows
+            return self(x.toarray())
         usual = self.scaler.invert(self.mean, np.arange(len(self.mean)))
         return with_values(x, np.where(np.isnan(x.data), usual[x.indices], x.data))
 

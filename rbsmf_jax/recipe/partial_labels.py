@@ -92,7 +92,7 @@ def guided(candidate: Candidate, geometry: Geometry, unaided: np.ndarray, given:
         labels = pairwise_distances_argmin(points, np.nan_to_num(matrix.means(points, seeds, k, seeds >= 0)))
     elif candidate.uses_graph:
         embedding = candidate.embedding(geometry)
-        graph = constrained(geometry.graph(candidate.view, candidate.reach), given)
+        graph = constrained(geometry.graph(candidate.view, geometry.reach), given)
         labels = _spread(affinity.normalised(graph), _seeds(given, labels, embedding), embedding, k)
     return candidate.finished(geometry, np.where(held, given, labels), held)
 

@@ -20,6 +20,8 @@ class Rows:
 
     x: Matrix
     """Every row in its own units, with its missing cells filled."""
+    gaps: np.ndarray | None
+    """Which cells those were, if `x` is dense and had any."""
     sources: np.ndarray
     """For each column, the user's column that it encodes."""
     kind: str
@@ -69,17 +71,17 @@ class Rows:
         places[taking_part] = inverse
         widths = [len(values) if len(values) > 2 else 1 for values in levels] or [1] * x.shape[1]
         sources = np.repeat(np.arange(len(widths)), widths)
-        filled = imputer(x) if missing else x
         return cls(
-            filled,
-            sources,
-            kind,
-            each_column,
-            imputer,
-            ordinary,
-            taking_part[first],
-            places,
-            len(np.unique(hashes)),
+            x=imputer(x) if missing else x,
+            gaps=np.isnan(x) if missing and isinstance(x, np.ndarray) else None,
+            sources=sources,
+            kind=kind,
+            each_column=each_column,
+            imputer=imputer,
+            ordinary=ordinary,
+            distinct=taking_part[first],
+            places=places,
+            variety=len(np.unique(hashes)),
         )
 
     @functools.cached_property
@@ -101,7 +103,8 @@ class Rows:
         chosen, counts = self.sample(most)
         rows = self.distinct[chosen]
         drawn = rows[matrix.draw(counts * self.ordinary[rows], 2 * most)]
-        return views.Viewer(self.x[drawn], self.sources, k, self.kind, self.each_column)
+        gaps = None if self.gaps is None else self.gaps[drawn]
+        return views.Viewer(self.x[drawn], self.sources, k, self.kind, self.each_column, gaps)
 
     @functools.cached_property
     def _rare(self) -> np.ndarray:
@@ -138,7 +141,7 @@ def _draw(x: Matrix, order: np.ndarray, most: int) -> np.ndarray:
 
 def _in_its_storage(x: Matrix, order: np.ndarray, levels: list[list[str]]) -> tuple[Matrix, str]:
     """The kind of data, by its values alone. Tables are held dense and words sparse, however they came."""
-    if levels or x.shape[1] <= RECIPE.table_columns:
+    if x.shape[1] <= RECIPE.table_columns or 0 < len(levels) <= RECIPE.most_table_columns:
         kind = "low" if x.shape[1] <= RECIPE.low_columns and not levels else "table"
         return (x if isinstance(x, np.ndarray) else x.toarray()), kind
     drawn = x[order[:: len(order) // RECIPE.judged_rows + 1]]

@@ -64,5 +64,5 @@ def _halve(points: np.ndarray, counts: np.ndarray, rows: np.ndarray, size: int) 
         if not len(cuts):
             yield rows
             continue
-        cut = np.clip(np.count_nonzero(along < 0), cuts[0], cuts[-1])
+        cut = np.clip(np.count_nonzero(along < 0) or len(rows) // 2, cuts[0], cuts[-1])
         pending += [rows[cut:], rows[:cut]]

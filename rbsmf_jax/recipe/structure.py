@@ -22,14 +22,18 @@ def has_structure(viewer: Viewer) -> bool:
     """Tests the rows that the views are fitted on."""
     rng = np.random.default_rng(0)
     if viewer.is_narrow:
-        graded = ~columns.has_few_values(viewer.x)
-        directions = viewer.x[:, graded]
+        graded = ~columns.has_few_values(viewer.as_observed)
+        directions = viewer.as_observed[:, graded]
         dependent = _dependent_columns(viewer)
         if (dependent & ~graded).any():  # no Gaussian has such columns
             return True
-        points = _principal(np.float32(stats.zscore(viewer.x[:, dependent])))[1] if dependent.any() else None
+        points = (
+            _principal(np.float32(stats.zscore(viewer.as_observed[:, dependent])))[1]
+            if dependent.any()
+            else None
+        )
     else:
-        directions, points = viewer["raw"](viewer.x)[:, :AXES], _shared_axes(viewer, rng)
+        directions, points = viewer["raw"](viewer.as_observed)[:, :AXES], _shared_axes(viewer, rng)
     if any(has_valley(direction, rng) for direction in directions.T):
         return True
     return points is not None and not is_gaussian(points, rng)
@@ -37,14 +41,14 @@ def has_structure(viewer: Viewer) -> bool:
 
 def _dependent_columns(viewer: Viewer) -> np.ndarray:
     """Whether each column of a table depends on some other."""
-    squares, freedom = columns.associations(viewer.x, viewer.sources)
+    squares, freedom = columns.associations(viewer.as_observed, viewer.sources)
     chances = stats.chi2.sf(squares, freedom.clip(1)).min(axis=1)
     return (chances < RECIPE.false_alarms / squares.size)[viewer.sources]
 
 
 def _shared_axes(viewer: Viewer, rng: np.random.Generator) -> np.ndarray | None:
     """The principal components of wide data that are clearly stronger than the null's (Horn 1965)."""
-    scaled = viewer["profile"].scaler(viewer.x[: RECIPE.judged_rows])
+    scaled = viewer["profile"].scaler(viewer.as_observed[: RECIPE.judged_rows])
     values, points = _principal(scaled)
     chance = _principal(_shuffled(scaled, rng))[0]
     count = int(np.sum(values[: len(chance)] > 1.1 * chance[: len(values)]))

@@ -50,6 +50,8 @@ class Viewer:
     kind: str
     each_column: bool
     """Whether columns may be rescaled. If not, every view but the whitened one is the raw one."""
+    gaps: np.ndarray | None = None
+    """Which cells of a dense `x` were missing."""
 
     def __getitem__(self, name: str) -> View:
         return getattr(self, self.resolve(name))
@@ -137,9 +139,14 @@ class Viewer:
         """For each column, the share of a Gaussian's variance that its ties hide; 0 unless it is discrete."""
         shares = np.zeros(self.x.shape[1])
         if self.is_narrow:
-            discrete = columns.is_discrete(self.x)
-            shares[discrete] = columns.tied_variance(self.x[:, discrete])
+            discrete = columns.is_discrete(self.as_observed)
+            shares[discrete] = columns.tied_variance(self.as_observed[:, discrete])
         return shares.clip(0, 1 - 1e-3)
+
+    @functools.cached_property
+    def as_observed(self) -> Matrix:
+        """`x` for judging what its columns are like. A filled cell would be a new value, and a dependence."""
+        return self.x if self.gaps is None else columns.redrawn(self.x, self.gaps, self.sources)
 
     @property
     def is_narrow(self) -> bool:
@@ -156,18 +163,18 @@ class Viewer:
 
     @functools.cached_property
     def _unskewing(self) -> Scaler:
-        return columns.unskewing(self.x)
+        return columns.unskewing(self.as_observed)
 
     @functools.cached_property
     def _dependence_weights(self) -> np.ndarray:
-        return np.sqrt(RECIPE.independent_weight + columns.dependence(self.x, self.sources))
+        return np.sqrt(RECIPE.independent_weight + columns.dependence(self.as_observed, self.sources))
 
     @functools.cached_property
     def _profiles(self) -> tuple[View, np.ndarray]:
         return self._principal(scale.to_roots(self.x) if self.kind == "words" else scale.to_shares(self.x))
 
     def _standardised(self, scaler: Scaler, weights: np.ndarray) -> View:
-        spreads = weights * columns.spreads(self.x) * np.sqrt(1 - self.tie_noise)
+        spreads = weights * columns.spreads(self.as_observed) * np.sqrt(1 - self.tie_noise)
         return self._principal(scaler, spreads, standardise=True)[0]
 
     def _principal(

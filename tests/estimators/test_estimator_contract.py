@@ -98,6 +98,16 @@ def test_a_saved_model_holds_no_sample(tmp_path):
         _ = loaded.embedding_
 
 
+def test_a_cluster_of_one_gives_no_sample_away(tmp_path):
+    x = np.vstack([X[Y == 0][:3], X[Y == 1][:3], X[Y == 2][:1]])
+    RBSMF(3, random_state=0).fit(x).save(tmp_path / "model.npz")
+    stored = np.load(tmp_path / "model.npz")
+    centres = (
+        stored["scale.low"] + stored["outliers.centres"] ** (1 / stored["scale.power"]) / stored["scale.gain"]
+    )
+    assert cdist(centres, x).min() > 0.5 and np.isnan(stored["clusters.centres"][2]).all()
+
+
 def test_a_saved_model_keeps_its_own_constants(model, tmp_path):
     model.save(tmp_path / "model.npz")
     entries = dict(np.load(tmp_path / "model.npz"))

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.datasets import load_wine, make_blobs
+from sklearn.datasets import load_iris, load_wine, make_blobs
 from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import kneighbors_graph
 
 from rbsmf_jax import RBSMF, datasets
 
@@ -194,3 +195,38 @@ def test_column_types_may_differ_at_predict():
 def test_masked_cells_are_missing_and_lower_confidence():
     model = fit(np.ma.masked_equal(changed(0, -999), -999))
     assert model.n_missing_ == 8 and model.confidence_[0] == 0 and ari(Y[1:], model.labels_[1:]) == 1
+
+
+def test_filled_cells_make_no_structure():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.integers(18, 80, 240), rng.lognormal(10, 0.6, 240), rng.integers(1, 6, 240)])
+    assert fit(np.where(rng.random(x.shape) < 0.1, np.nan, x), "auto").n_clusters_ == 1
+
+
+def test_an_empty_column_has_no_effect():
+    x = load_iris().data
+    model = fit(np.insert(x, 1, np.nan, axis=1))
+    assert np.mean(model.predict(np.insert(x, 1, 1.0, axis=1)) == model.labels_) > 0.97
+
+
+def test_gaps_in_a_sparse_table_are_filled_as_in_its_dense_copy():
+    x = np.where(np.random.default_rng(0).random(X.shape) < 0.15, np.nan, X)
+    model = fit(sparse.csr_array(x))
+    np.testing.assert_allclose(model.assess(sparse.csr_array(x)), model.assess(x), atol=1e-5)
+
+
+def test_a_category_beside_many_columns_is_wide_data():
+    table = pd.DataFrame(np.random.default_rng(0).normal(Y[:, None], size=(90, 500))).add_prefix("gene ")
+    model = fit(table.assign(sex=["m", "f"] * 45))
+    assert ari(Y, model.labels_) == 1 and not model.candidates_.name.str.contains("weighted").any()
+
+
+def test_a_few_repeated_values_are_the_clusters():
+    assert ari(Y, fit(50.0 * Y[:, None], "auto").labels_) == 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_learned_graph_follows_an_own_graph(seed):
+    own = kneighbors_graph(np.random.default_rng(seed).normal(100 * Y[:, None], size=(90, 2)), 6).toarray()
+    learned = RBSMF(3, random_state=seed).fit(X, graph=own).graph_.toarray()
+    assert learned[own + own.T > 0].sum() > 0.8 * 90
