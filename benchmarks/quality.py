@@ -165,6 +165,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--parts", default="given,chosen")
+    parser.add_argument(
+        "--rows", type=int, default=10**9, help="score only the sets of at most this many rows"
+    )
     parser.add_argument("--cache", type=Path, default=Path("runs/quality"))
     options = parser.parse_args()
     if unknown := set(options.parts.split(",")) - set(PARTS):
@@ -173,6 +176,7 @@ def main() -> None:
     families = pd.Series({data.name: data.family for data in sets})
     tried = fit_judge.trials(sets, options.cache)
     judges = {fold: fit_judge.fit(tried, without=fold) for fold in range(labelled.FOLDS)}
+    sets = [data for data in sets if len(data.y) <= options.rows]
     version = runner.digest(
         ("rbsmf_jax/recipe/*.py", "rbsmf_jax/models/*.py", "benchmarks/quality.py"), judges
     )

@@ -39,7 +39,11 @@ def test_faces_without_labels_pass_the_papers_tuned_figure():
 
 
 def test_rival_groupings_are_offered():
-    x, corner = make_blobs(240, centers=[[0, 0], [0, 12], [11, 0], [11, 12]], random_state=0)
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(2, size=(2, 240))
+    x = np.hstack(
+        [100 * rng.normal(8 * a[:, None], size=(240, 2)), rng.normal(8 * b[:, None], size=(240, 3))]
+    )
     model = RBSMF(2, random_state=0).fit(x)
     table = model.candidates_
     assert table.score.is_monotonic_decreasing and table.ari[0] == 1 and set(table.k) == {2}
@@ -49,10 +53,7 @@ def test_rival_groupings_are_offered():
             ari(model.labels_, model.alternatives_[row.alternative]) == pytest.approx(row.ari)
             and row.ari < 0.5
         )
-    assert all(
-        max(ari(y, found) for found in (model.labels_, *model.alternatives_)) == 1
-        for y in (corner % 2, corner // 2)
-    )
+    assert all(max(ari(y, found) for found in (model.labels_, *model.alternatives_)) == 1 for y in (a, b))
 
 
 def test_the_judge_ranks_partitions_made_elsewhere():
