@@ -31,4 +31,9 @@ def padded(points: np.ndarray, counts: np.ndarray, k: int, start: np.ndarray, he
 @functools.cache
 def solver(model: Model) -> Callable[[Problem, Any], Result]:
     """`solve` for problems that bring their start, with the compiler's quickest settings."""
-    return xla.quickly_compiled(lambda problem, params: solve(model, np.zeros(2, np.uint32), problem, params))
+
+    @xla.quickly_compiled
+    def solve_padded(problem: Problem, params: Any) -> Result:
+        return solve(model, np.zeros(2, np.uint32), problem, params)
+
+    return solve_padded

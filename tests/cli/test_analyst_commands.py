@@ -40,7 +40,7 @@ def table(**more):
 
 
 def result(path="out.csv"):
-    return pd.read_csv(path, converters={"id": str})
+    return pd.read_csv(path, dtype={"id": str}, keep_default_na=False)
 
 
 def grouped_right(path="out.csv"):

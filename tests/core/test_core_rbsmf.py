@@ -130,12 +130,13 @@ def test_a_soft_start_agrees_with_a_hard_one_and_has_a_gradient():
         return rbsmf.init(KEY, dataclasses.replace(given_start(), start=Memberships(shares)), params)
 
     def cost(sharpness):
-        state = begin(jax.nn.softmax(sharpness * np.eye(3, dtype=np.float32)[START]))
+        noise = np.random.default_rng(0).standard_normal((len(START), 3), np.float32)
+        state = begin(jax.nn.softmax(sharpness * np.eye(3, dtype=np.float32)[START] + noise))
         return rbsmf.objective(state, given_start(), params), state.indicator
 
     cost = quick_jit(jax.value_and_grad(cost, has_aux=True))
     ((low, _), _), ((_, v), slope), ((high, _), _), ((_, hard), _) = map(cost, (1.9, 2.0, 2.1, 40.0))
-    assert float(slope) == pytest.approx(float(high - low) / 0.2, rel=0.03)
+    assert slope < -0.1 and float(slope) == pytest.approx(float(high - low) / 0.2, rel=0.03)
     chex.assert_trees_all_close(v.T @ v, np.eye(3), atol=1e-5)
     chex.assert_trees_all_close(hard, init(KEY, given_start(), params).indicator, atol=1e-5)
 

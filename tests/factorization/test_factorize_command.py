@@ -40,7 +40,7 @@ def run(tmp_path, monkeypatch, capsys):
 
 def test_a_table_gives_named_factors_and_a_page(run):
     printed = run("data.csv --labels label --report page.html --save model.npz")
-    usage = pd.read_csv("data-usage.csv", converters={"id": str})
+    usage = pd.read_csv("data-usage.csv", dtype={"id": str}, keep_default_na=False)
     components = pd.read_csv("data-components.csv", index_col="feature")
     assert list(usage["id"]) == IDS
     assert list(components.index) == ["<i>", "'=2+2", *NAMES[2:]]
