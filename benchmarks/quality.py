@@ -96,8 +96,9 @@ def damaged(data: Labelled) -> Row:
 
 def known(data: Labelled) -> Row:
     """Accuracy on the rest when a random 10% of the labels are known."""
+    # Not seed 0: a set that was shuffled by that seed would then give away one class alone.
     y = np.where(data.y >= 0, np.searchsorted(np.unique(data.y[data.y >= 0]), data.y), -1)
-    partial = np.where(np.random.default_rng(0).permutation(len(y)) < 0.1 * len(y), y, -1)
+    partial = np.where(np.random.default_rng(1).permutation(len(y)) < 0.1 * len(y), y, -1)
     labels, rest = _fit(data.x, data.k, partial_labels=partial).labels_, (partial < 0) & (y >= 0)
     spread = LabelSpreading(kernel="knn").fit(peers.PREPARATIONS[data.family](data.x), partial).transduction_
     return {
