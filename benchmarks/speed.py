@@ -24,10 +24,13 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from benchmarks import peers, table, workloads
 
 Row = dict[str, Any]
-METHODS = peers.GIVEN_K | {"SVD, UMAP": peers.svd_umap_kmeans}
+METHODS = peers.GIVEN_K | {
+    "SVD, UMAP": peers.svd_umap_kmeans,
+    "PCA, UMAP": lambda x, k: peers.umap_kmeans(peers.PREPARATIONS["signals"](x), k),
+}
 LARGE = (
-    ("fashion", 400, ("RBSMF", "UMAP")),
-    ("fashion", 70_000, ("RBSMF", "k-means", "UMAP", "spectral")),
+    ("fashion", 400, ("RBSMF", "PCA, UMAP")),
+    ("fashion", 70_000, ("RBSMF", "PCA, UMAP")),
     ("words", 100_000, ("RBSMF", "SVD, UMAP")),
     ("many", 20_000, ("RBSMF", "spectral")),
 )
