@@ -1,4 +1,4 @@
-"""Every number of the recipe, apart from the judge's fitted table. docs/quality.md says what each earns."""
+"""Every number of the recipe, apart from the judge's fitted table."""
 
 import dataclasses
 
