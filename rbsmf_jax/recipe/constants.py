@@ -74,7 +74,7 @@ class Constants:
     """What a near graph's score gains if it was judged on a sample, which undersells it."""
     temperature: float = 0.03
     """A candidate whose score is this far below the best has 1/e of its say in the confidence."""
-    runner_up_gap: float = 0.2
+    runner_up_gap: float = 0.12
     """An alternative scores at most this far below the winner."""
     false_alarms: float = 1e-3
     """The chance that one test for structure fires on data that has none."""
