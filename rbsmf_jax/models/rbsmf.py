@@ -113,11 +113,14 @@ def _starting_penalties(
     if params.mu is not None:
         return jnp.array([params.mu, params.mu])
     mu_fit = 2 * rows.median(sample_weights(params.loss, row_norms(misfit), counts), counts)
-    sizes = jnp.maximum(rows.weigh(v, counts).sum(axis=0) ** 2, 1)
+    totals = rows.weigh(v, counts).sum(axis=0)
+    sizes, filled = jnp.maximum(totals**2, 1), totals != 0
     means = (u / jnp.sqrt(sizes)).T
     distances = squared_distances(means - means[0], means - means[0])
-    apart = jnp.where(jnp.eye(len(sizes), dtype=bool) & (len(sizes) > 1), jnp.inf, distances).min(axis=1)
-    return jnp.array([mu_fit, 1.5 * params.alpha + mu_fit * jnp.maximum(rows.median(sizes * apart) / 2, 1)])
+    others = filled & ~jnp.eye(len(sizes), dtype=bool)
+    apart = jnp.where(others.any(axis=1), jnp.where(others, distances, jnp.inf).min(axis=1), 0)
+    pull = rows.median(sizes * apart, filled.astype(sizes.dtype)) / 2
+    return jnp.array([mu_fit, 1.5 * params.alpha + mu_fit * jnp.maximum(pull, 1)])
 
 
 def _update_error(q: jax.Array, mu: jax.Array, loss: Loss) -> jax.Array:
@@ -206,7 +209,8 @@ def _first_indicator(key: jax.Array, s: Graph, problem: Problem, params: Params)
 def init(key: jax.Array, problem: Problem, params: Params) -> State:
     """V is the start with orthonormal columns, U the best for that V, and S the projection of H.
 
-    A partition is regrouped first, unless `problem.known` is given or `max_steps` is 0.
+    A partition is regrouped first, unless `problem.known` is given or `max_steps` is 0. Without that, a
+    cluster that starts empty stays so and has no effect, so k can be padded like the rows.
     """
     x, counts, params = problem.x, problem.weights, cast(params, problem.x.dtype)
     h, shifts = problem.require_graph(), jnp.zeros(len(x), x.dtype)

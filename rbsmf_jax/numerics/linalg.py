@@ -54,7 +54,8 @@ def polar(p: jax.Array) -> jax.Array:
 
     Newton–Schulz rounds on the small Gram matrix replace the SVD, which is ten times slower and has no
     gradient at tied singular values. A pass handles a condition number of about 30, and passes repeat on
-    their own output, so the Gram matrix's squared condition number costs no orthogonality.
+    their own output, so the Gram matrix's squared condition number costs no orthogonality. A column of
+    zeros stays so.
 
     >>> polar(jnp.array([[3.0, 0.0], [0.0, 0.5], [4.0, 0.0]])).round(3).tolist()[1]
     [0.0, 1.0]
@@ -75,7 +76,7 @@ def polar(p: jax.Array) -> jax.Array:
         return q, cross(q, q)
 
     def close(carry: tuple[jax.Array, jax.Array]) -> jax.Array:
-        return xla.squared_norm(carry[1] - eye) < 16 * jnp.finfo(p.dtype).eps
+        return xla.squared_norm(jnp.where(carry[1] == 0, 0, carry[1] - eye)) < 16 * jnp.finfo(p.dtype).eps
 
     p = p / xla.peak(p)
     q, gram = repeat(one_pass, (p, cross(p, p)), until=close, at_most=6)
