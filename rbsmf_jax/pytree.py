@@ -18,6 +18,10 @@ def static(default: Any = dataclasses.MISSING) -> Any:
     return dataclasses.field(default=default, metadata={"static": True})
 
 
+def _static_names(dataclass: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(dataclass) if field.metadata.get("static")]
+
+
 class Numbers:
     """Makes each subclass a pytree, with no decorator: its numbers are leaves, and the rest is static.
 
@@ -36,7 +40,7 @@ def _is_number(value: Any) -> bool:
 
 def _flatten(node: Any) -> tuple[list[tuple[Any, Any]], Any]:
     fields = dataclasses.fields(node) if dataclasses.is_dataclass(node) else ()
-    pinned = {field.name for field in fields if field.metadata.get("static")}
+    pinned = _static_names(node) if fields else []
     leaves, rest = {}, {}
     for name, value in ({field.name: getattr(node, field.name) for field in fields} | vars(node)).items():
         number = _is_number(value) or isinstance(getattr(type(node), name, None), float)
@@ -56,11 +60,31 @@ def _unflatten(cls: type[T], structure: Any, leaves: Iterable[Any]) -> T:
     return node
 
 
+def _register_fields(cls: Any) -> None:
+    """Like `jax.tree_util.register_dataclass`, whose tree structures are compared without their class.
+
+    With that, `jit` now and then runs the program of one record for another that has as many fields.
+    """
+    pinned = _static_names(cls)
+    traced = [field.name for field in dataclasses.fields(cls) if field.name not in pinned]
+
+    def flatten(node: Any) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
+        keyed = [(jax.tree_util.GetAttrKey(name), getattr(node, name)) for name in traced]
+        return keyed, tuple(getattr(node, name) for name in pinned)
+
+    def unflatten(constants: tuple[Any, ...], leaves: Iterable[Any]) -> Any:
+        return cls(**dict(zip(traced, leaves, strict=True)), **dict(zip(pinned, constants, strict=True)))
+
+    jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
+
+
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 def record(cls: type[T]) -> type[T]:
     """Makes `cls` a frozen dataclass whose fields, except the `static` ones, are pytree leaves."""
     cls = dataclasses.dataclass(frozen=True)(cls)
-    return cls if issubclass(cls, Numbers) else jax.tree_util.register_dataclass(cls)
+    if not issubclass(cls, Numbers):
+        _register_fields(cls)
+    return cls
 
 
 def cast(tree: T, dtype: Any) -> T:

@@ -14,7 +14,7 @@ from rbsmf_jax.numerics import xla
 from rbsmf_jax.numerics.cells import Cells, Side
 from rbsmf_jax.numerics.linalg import cross, matmul, root
 from rbsmf_jax.numerics.nonnegative import Logarithmic, Quadratic, quotient
-from rbsmf_jax.pytree import Numbers, Scalar, record
+from rbsmf_jax.pytree import Scalar, record
 
 RESOLUTION = 0.025
 """The share of a value that is added to its residual when a scale is measured, so that none shrinks to 0."""
@@ -104,11 +104,8 @@ def _squares(loss: Loss, r: jax.Array, tolerance: jax.Array) -> jax.Array:
 
 
 @record
-class Squared(Numbers):
-    """½‖X − WH‖², in which every cell has the same weight. The other misfits change parts of it.
-
-    They are `Numbers` because `jit` can mistake one plain record for another that has the same fields.
-    """
+class Squared:
+    """½‖X − WH‖², in which every cell has the same weight. The other misfits change parts of it."""
 
     is_robust: ClassVar[bool] = False
 
