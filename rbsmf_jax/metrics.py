@@ -60,7 +60,7 @@ def nmi(
     """Mutual information over a mean of the two entropies: geometric in RBSMF's paper, max in GNMF's."""
     shares = contingency(truth, labels, size)
     margins = shares.sum(axis=1), shares.sum(axis=0)
-    a, b = (jnp.where(margin.max() == margin.sum(), 0, entr(margin).sum()) for margin in margins)
+    a, b = (jnp.where((margin > 0).sum() == 1, 0, entr(margin).sum()) for margin in margins)
     score = jnp.clip((a + b - entr(shares).sum()) / _MEANS[average](a, b), 0, 1)
     trivial = jnp.where(a + b == 0, 1.0, 0.0)
     return jnp.where(a * b == 0, trivial, score)

@@ -9,7 +9,6 @@ from rbsmf_jax.support import settings
 def in_this_process(monkeypatch, tmp_path):
     """JAX has started, so its settings stay. Tests that start a process get the settings that ship."""
     monkeypatch.setattr(settings, "prepare_for_studies", lambda: None)
-    monkeypatch.delenv("XLA_FLAGS", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.syspath_prepend(tmp_path)  # so that what a user's code adds to the path is undone
     monkeypatch.chdir(tmp_path)
