@@ -2,9 +2,9 @@
 
 python -m benchmarks.sweep [--numpy-seeds 2] [--batch 1]
 
-Both sides get the same data and graph, and fit every lane from the same partition. As in the sweep command,
-there is one embedding, and one k-means per seed. JAX pays for those and NumPy does not. NumPy's time is the
-sum of its lanes' times over the number of cores, so it pays neither for start-up nor for idle workers.
+Both sides are given the same data, graph and starting partitions, and take the same steps. JAX's time has its
+tracing and compilation. NumPy's is the sum of its lanes' times over the number of cores, so it pays neither
+for start-up nor for idle workers.
 """
 
 import argparse
@@ -13,7 +13,6 @@ import os
 import resource
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import jax.numpy as jnp
@@ -69,16 +68,11 @@ def main() -> None:
     problem = Problem(x, data.k, graph)
     as_in_the_sweep = rbsmf.Params(relative=False, regroup=False)
     keys, params = grid(as_in_the_sweep, {"alpha": WEIGHTS, "beta": WEIGHTS}, range(SEEDS))
-    jax.block_until_ready((problem, keys, params))
+    starts = np.tile(restarts(problem, np.arange(SEEDS)), (len(keys) // SEEDS, 1))
 
     begin = time.perf_counter()
-    starts = np.zeros((len(keys), len(x)), np.int32)
-    with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(precompile, rbsmf, keys, problem, params, starts=starts, batch=options.batch)
-        partitions = np.asarray(restarts(problem, np.arange(SEEDS)))
-    pending.result()
+    precompile(rbsmf, keys, problem, params, starts=starts, batch=options.batch)
     compiling = time.perf_counter() - begin
-    starts = np.tile(partitions, (len(keys) // SEEDS, 1))
     result = jax.block_until_ready(sweep(rbsmf, keys, problem, params, starts=starts, batch=options.batch))
     total = time.perf_counter() - begin
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from rbsmf_jax.numerics import loops
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import record
 
@@ -103,7 +104,7 @@ def _end(model: Model, progress: _Progress, problem: Problem, params: Any) -> Re
 @jax.jit(static_argnums=0)
 def solve(model: Model, key: jax.Array, problem: Problem, params: Any) -> Result:
     """Steps `model` until its residual is below `params.tol`, for at most `params.max_steps` steps."""
-    progress = lax.while_loop(
+    progress = loops.while_loop(
         lambda progress: _running(progress, params),
         lambda progress: _advance(model, progress, problem, params),
         _begin(model, key, problem, params),

@@ -68,10 +68,18 @@ def _spread(count: int, batch: int | None) -> tuple[Mesh, int]:
     return mesh, min(batch or usual, -(-count // mesh.size))
 
 
-def _deal(count: int, devices: int, batch: int) -> np.ndarray:
-    """The lanes of each device, devices × rounds × batch. Numbers from `count` on are padding.
+def _queue(keys: jax.Array) -> jax.Array:
+    """The order in which lanes run: by key, and then as given.
 
-    Each round begins one device further on, or one device would get all the lanes of a slow seed.
+    A batch waits for its slowest lane, and neighbouring cells from one start take the most similar times.
+    """
+    return jnp.lexsort(jax.random.key_data(keys).T)
+
+
+def _deal(count: int, devices: int, batch: int) -> np.ndarray:
+    """Each device's places in the queue, devices × rounds × batch. Places from `count` on are padding.
+
+    Each round begins one device further on, or one device would get all the lanes of a slow cell.
     """
     rounds = -(-count // (devices * batch))
     device, turn, place = np.indices((devices, rounds, batch))
@@ -84,7 +92,7 @@ def _fit_dealt(
 ) -> Result:
     """Each device's results, in the order of `_deal`. No device waits for another."""
     keys, params, starts = lanes
-    dealt = np.minimum(_deal(len(keys), mesh.size, batch), len(keys) - 1).ravel()
+    dealt = _queue(keys)[np.minimum(_deal(len(keys), mesh.size, batch), len(keys) - 1).ravel()]
     params = cast(params, problem.x.dtype)
     params = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (len(keys), *leaf.shape[1:])), params)
 
@@ -105,9 +113,10 @@ def _fit_dealt(
     return spread(problem, jax.tree.map(lambda leaf: leaf[dealt], (keys, params, starts)))
 
 
-@jax.jit(static_argnames=("mesh", "batch", "count"))
-def _gather(results: Result, mesh: Mesh, batch: int, count: int) -> Result:
-    places = np.argsort(_deal(count, mesh.size, batch).ravel())[:count]
+@jax.jit(static_argnames=("mesh", "batch"))
+def _gather(results: Result, keys: jax.Array, mesh: Mesh, batch: int) -> Result:
+    """The results on every device, in the order of `keys`."""
+    places = jnp.asarray(np.argsort(_deal(len(keys), mesh.size, batch).ravel()))[jnp.argsort(_queue(keys))]
     whole = lax.with_sharding_constraint(results, NamedSharding(mesh, PartitionSpec()))
     return jax.tree.map(lambda leaf: leaf[places], whole)
 
@@ -124,9 +133,9 @@ def sweep(
 ) -> Result:
     """`solve` for each lane: a key, and that entry of every number in `params` (scalars are shared).
 
-    Consecutive lanes run side by side under `vmap`, `batch` at a time, and the batches are dealt to all
-    devices of all processes. Memory does not grow with the number of lanes unless `keep_states` is set. A
-    batch runs until its slowest lane stops, so keep the seeds of a cell together, as `grid` does.
+    Lanes run side by side under `vmap`, `batch` at a time, and the batches are dealt to all devices of all
+    processes. Memory does not grow with the number of lanes unless `keep_states` is set. A batch runs until
+    its slowest lane stops, so keep similar cells together, as `grid` does.
 
     `starts`, lanes × n, gives each lane its own `problem.start`, so lanes of one seed can share one k-means.
 
@@ -135,7 +144,7 @@ def sweep(
     """
     mesh, batch = _spread(len(keys), batch)
     results = _fit_dealt(model, mesh, batch, keep_states, problem, (keys, params, starts))
-    return _gather(jax.block_until_ready(results), mesh, batch, len(keys))
+    return _gather(jax.block_until_ready(results), keys, mesh, batch)
 
 
 def precompile(

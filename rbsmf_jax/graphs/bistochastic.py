@@ -100,7 +100,8 @@ class Nearest:
         end = repeat(ascend, first, until=lambda now: now.met, at_most=1 + self.rounds)  # one only measures
         shrink = lax.rsqrt(jnp.where(end.met, 1, jnp.maximum(end.degrees, 1)))  # keeps L bounded regardless
         graph = target.with_weights(jnp.maximum(slack(end.shifts).weights, 0)).scaled(shrink)
-        return Learned(graph, graph.row_sums(), end.shifts)
+        degrees = when(~end.met, lambda _: graph.row_sums(), end.degrees)
+        return Learned(graph, degrees, end.shifts)
 
 
 @dataclasses.dataclass(frozen=True)

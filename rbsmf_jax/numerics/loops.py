@@ -44,6 +44,19 @@ def when(flag: jax.Array, change: Callable[[T], T], value: T) -> T:
     return lax.cond(_in_any_lane(flag), changed, lambda old: old, value)
 
 
+def while_loop(running: Callable[[T], jax.Array], body: Callable[[T], T], carry: T) -> T:
+    """`lax.while_loop`, which under `vmap` copies the whole carry in every round to hold finished lanes.
+
+    Here the inner loop lets every lane move until one finishes, so only the outer loop makes such copies.
+    """
+
+    def until_one_finishes(first: T) -> T:
+        was_running = running(first)
+        return lax.while_loop(lambda now: ~_in_any_lane(was_running & ~running(now)), body, first)
+
+    return lax.while_loop(running, until_one_finishes, carry)
+
+
 def repeat(body: Callable[[T], T], carry: T, *, until: Callable[[T], jax.Array], at_most: int) -> T:
     """Applies `body` until the carry satisfies `until`.
 

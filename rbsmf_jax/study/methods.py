@@ -14,7 +14,6 @@ from rbsmf_jax import graphs, losses
 from rbsmf_jax.driver import Model, Traits, traits
 from rbsmf_jax.graphs.layouts import DENSE_LIMIT
 from rbsmf_jax.graphs.neighbours import Weighting
-from rbsmf_jax.models import rbsmf
 from rbsmf_jax.study import start_alone
 from rbsmf_jax.study.config import check_name, like
 from rbsmf_jax.study.data import Draw
@@ -59,7 +58,7 @@ class Method:
     only_from: str = ""
     """The one start from which a comparison runs it, if not from all."""
     paper_stop: bool = False
-    """Whether RBSMF and RMNMF stop on the largest entry, as the paper does. It suits only small sets."""
+    """Whether a model with the field `relative` stops on the largest entry, as the paper does."""
 
     @property
     def title(self) -> str:
@@ -91,13 +90,18 @@ class Method:
         """Whether the fits start from the graph's embedding."""
         return self.start == START and self.traits.takes_start
 
+    @property
+    def regroups(self) -> bool:
+        """Whether the model may exchange its start for one that it finds on the graph, as RBSMF does."""
+        return getattr(self.params, "regroup", False)
+
     @functools.cached_property
     def params(self) -> Any:
         """The model's `Params` with the changes. A start that came from the graph is not regrouped on it."""
         params = self.module.Params()
-        if isinstance(params, rbsmf.Params) and self.starts_on_graph:
+        if hasattr(params, "regroup") and self.starts_on_graph:
             params = dataclasses.replace(params, regroup=False)
-        if isinstance(params, rbsmf.Params) and self.paper_stop:
+        if hasattr(params, "relative") and self.paper_stop:
             params = dataclasses.replace(params, relative=False)
         for name in sorted(self.changes, key=lambda name: name != "loss"):  # a loss comes before its numbers
             defaults = _fields(params)

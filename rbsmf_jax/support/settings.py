@@ -7,7 +7,9 @@ from pathlib import Path
 
 import platformdirs
 
-_QUICKER_SWEEP = "--xla_cpu_use_fusion_emitters=false --xla_cpu_prefer_vector_width=512"
+_QUICKER_SWEEP = (
+    "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1 --xla_cpu_prefer_vector_width=512"
+)
 _PATIENT_PROCESSES = f"--xla_cpu_collective_timeout_seconds={7 * 24 * 3600}"
 
 

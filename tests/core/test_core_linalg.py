@@ -93,3 +93,14 @@ def test_when_stays_a_branch_under_vmap(flags, calls):
     values = jax.jit(jax.vmap(lambda flag, x: loops.when(flag, change, x)))(jnp.array(flags), jnp.zeros(2))
     jax.effects_barrier()
     assert (values.tolist(), len(seen)) == (flags, calls)
+
+
+def test_while_loop_ends_each_lane_as_a_python_loop_would():
+    def halve(x):
+        return loops.while_loop(lambda x: x >= 1, lambda x: x / 2, x)
+
+    starts = np.array([0.5, 3, 1e3, 3.5, np.nan], np.float32)
+    np.testing.assert_array_equal(
+        jax.jit(jax.vmap(halve))(starts), starts / 2.0 ** np.array([0, 2, 10, 2, 0])
+    )
+    assert halve(3.0) == 0.75
