@@ -80,16 +80,22 @@ def test_a_losss_numbers_are_leaves_and_the_rest_is_static(decorate):
     assert jax.tree.map(lambda c: 2 * c, loss) == Mine(6)
 
 
-@pytest.mark.parametrize("kind", [Hx, Cauchy])
-def test_c_can_be_swept_and_learned_and_later_fits_still_work(kind):
-    x = np.linspace(0, 1, 20, dtype=np.float32)[:, None]
-    y = np.float32(np.random.default_rng(0).standard_t(2, 20))
+Y = np.float32(np.random.default_rng(0).standard_t(2, 20))
 
-    def offset(loss):
-        return robust.regression(x, y, loss, tol=0, max_steps=3).offset
 
+def regression_offset(loss):
+    return robust.regression(np.linspace(0, 1, 20, dtype=np.float32)[:, None], Y, loss, 0, 3).offset
+
+
+@jax.jit
+def weighted_mean(loss):
+    return jnp.average(Y, weights=sample_weights(loss, np.abs(Y)))
+
+
+@pytest.mark.parametrize(("kind", "offset"), [(Hx, regression_offset), (Cauchy, weighted_mean)])
+def test_c_can_be_swept_and_learned_and_later_fits_still_work(kind, offset):
     values = np.float32([0.49, 0.5, 0.51])
-    offsets, slopes = jax.device_get(jax.vmap(jax.value_and_grad(offset))(kind(values)))
+    offsets, slopes = jax.device_get(jax.jit(jax.vmap(jax.value_and_grad(offset)))(kind(values)))
     assert slopes.c[1] == pytest.approx((offsets[2] - offsets[0]) / 0.02, rel=0.02)
     assert float(offset(kind(0.5))) == pytest.approx(offsets[1], rel=1e-4)
 

@@ -30,7 +30,7 @@ Params = functools.partial(rbsmf.Params, relative=False, regroup=False)
 
 init, step, objective = map(jax.jit, (rbsmf.init, rbsmf.step, rbsmf.objective))
 quick_jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
-"""For gradients, which take long to optimise and little time to run."""
+"""For programs that take long to optimise and little time to run."""
 
 
 def given_start(x=NOISY, layout="dense"):
@@ -182,7 +182,8 @@ def test_step_under_a_callers_jit_vmap_grad_and_scan(dtype, layout, nudge, rtol)
         first = init(KEY, problem, Params())
 
         def after_steps(alpha, scale):
-            scaled, params = dataclasses.replace(problem, x=scale * problem.x), Params(alpha=alpha)
+            scaled = dataclasses.replace(problem, x=scale * problem.x)
+            params = Params(alpha=alpha, projection=graphs.Nearest(rounds=15))  # one loop, not two nested
             last, _ = lax.scan(lambda state, _: (rbsmf.step(state, scaled, params), None), first, length=3)
             chex.assert_trees_all_equal_shapes_and_dtypes(first, last)
             return rbsmf.objective(last, scaled, params)
@@ -253,7 +254,7 @@ def test_extreme_numbers_of_clusters(n, k):
     problem = Problem(
         NOISY[:n], k, graphs.Dense(np.asarray(seeded().graph.weights)[:n, :n]), np.arange(n) % k
     )
-    result = solve(rbsmf, KEY, problem, Params())
+    result = quick_jit(solve, static_argnums=0)(rbsmf, KEY, problem, Params())
     v = np.asarray(result.state.indicator)
     assert result.status == Status.CONVERGED and len(np.unique(result.labels)) == k
     chex.assert_trees_all_close(v.T @ v, np.eye(k), atol=1e-5)

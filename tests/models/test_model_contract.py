@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from absl.testing import parameterized
 from model_cases import KEY, TRUTH, blobs, fields, noise, problem_of, solve
 from sklearn.metrics import adjusted_rand_score
 
@@ -25,17 +26,21 @@ def test_each_promise_is_kept(model, check):
 
 
 class TestEveryVariantOfAStep(chex.TestCase):
-    """One step gives the same factors with and without `jit`, and from host or device arrays."""
+    """A caller's step is the solver's, with `jit` and without."""
 
-    @chex.variants(with_jit=True, without_jit=True, with_device=True, without_device=True)
-    def test_rbsmf(self):
-        model, problem = models.get("rbsmf"), problem_of(noise())
-        params = model.Params(tol=float("nan"))  # no residual reaches NaN, so there is no step
-        first = solve(model, KEY, problem, params).state
-        stepped = self.variant(model.step)(first, problem, params)
-        chex.assert_trees_all_equal_shapes_and_dtypes(stepped, first)
+    @chex.variants(with_jit=True, without_jit=True)
+    @parameterized.parameters(*models.NAMES)
+    def test_step(self, name):
+        model, problem = models.get(name), problem_of(noise())
+        first = solve(model, KEY, problem, model.Params(tol=np.nan)).state  # no residual reaches NaN
+        second = solve(model, KEY, problem, model.Params(tol=np.inf))
+        stepped = self.variant(model.step)(first, problem, model.Params())
+        assert second.steps == 1
         chex.assert_trees_all_close(
-            stepped, jax.jit(model.step)(first, problem, params), atol=1e-3, rtol=1e-3
+            (stepped.centroids, stepped.indicator),
+            (second.state.centroids, second.state.indicator),
+            atol=1e-3,
+            rtol=1e-3,
         )
 
 

@@ -10,8 +10,9 @@ import time
 import pytest
 from study_cases import ROOT, read_csv
 
-SWEEP = [sys.executable, "-m", "rbsmf_jax.cli", "sweep", "--workdir=run", "--config.data=ecoli"]
-SWEEP += ["--config.model=kmeans", "--config.seeds=180", "--config.chunk=3"]
+from rbsmf_jax import cli
+
+SWEEP = ["sweep", "--workdir=run", "--config.data=ecoli", "--config.model=kmeans", "--config.seeds=180"]
 
 
 def environment():
@@ -23,7 +24,8 @@ def two_processes(folder):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    command = [*SWEEP, "--processes=2", f"--coordinator=127.0.0.1:{port}"]
+    command = [sys.executable, "-m", "rbsmf_jax.cli", *SWEEP, "--config.chunk=3"]
+    command += ["--processes=2", f"--coordinator=127.0.0.1:{port}"]
     started = []
     try:
         for index in range(2):
@@ -40,7 +42,7 @@ def two_processes(folder):
             process.wait()
 
 
-def test_a_killed_worker_loses_nothing_and_results_match_one_process(tmp_path):
+def test_a_killed_worker_loses_nothing_and_results_match_one_process(tmp_path, drawn):
     run = tmp_path / "0" / "run"
     with two_processes(tmp_path) as (leader, worker):
         while not any(run.glob("chunks/*.npz")):
@@ -53,7 +55,7 @@ def test_a_killed_worker_loses_nothing_and_results_match_one_process(tmp_path):
     kept = {path: path.stat().st_ino for path in run.glob("chunks/*.npz")}
 
     with two_processes(tmp_path) as both:
-        subprocess.run(SWEEP, cwd=tmp_path, env=environment(), check=True, capture_output=True)
+        assert cli.main(SWEEP) == 0
         assert [process.wait(timeout=200) for process in both] == [0, 0], (tmp_path / "0.log").read_text()
     assert kept == {path: path.stat().st_ino for path in kept}
     assert not any((tmp_path / "1").iterdir())
