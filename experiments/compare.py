@@ -9,11 +9,12 @@ Every method runs from the spectral start and from the paper's. The published fi
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
 from rbsmf_jax.cli.experiment import script
-from rbsmf_jax.study import comparison, figures, leaderboard
+from rbsmf_jax.study import comparison, figures, leaderboard, published
 from rbsmf_jax.study.comparison import Comparison
 from rbsmf_jax.study.methods import NAMED, NEIGHBOURS, NMFS, PAPER_START, START, Method
 from rbsmf_jax.study.scores import SCORES
@@ -52,12 +53,39 @@ def _sensitivity(result: Comparison, method: Method) -> Figure:
     return figure
 
 
+def _overview(result: Comparison, rivals: leaderboard.Rivals) -> Figure:
+    """Each method's mean ACC over the sets: as published, and from each start."""
+    figure = Figure(figsize=(7.5, 4.4), layout="constrained")
+    plot = figure.add_subplot(xlabel=f"mean ACC over {len(result.sets)} data sets, tuned on labels")
+    for method in rivals[PAPER_START]:
+        theirs = [published.scores("compare", data.name, method.family) for data in result.sets]
+        mean = np.mean([scores.get("acc", np.nan) for scores in theirs])
+        plot.plot(mean, method.title, "k|", markersize=14, label="published")
+    for start, style, label in (
+        (PAPER_START, "C0o", "the paper's start"),
+        (START, "C1D", "the spectral start"),
+    ):
+        for method in rivals.get(start, ()):
+            if method.traits.takes_start or start == PAPER_START:
+                mean = np.mean(
+                    [comparison.tuned(result.averages[data, method])["acc"] for data in result.sets]
+                )
+                plot.plot(mean, method.title, style, label=f"from {label}")
+    handles, labels = plot.get_legend_handles_labels()
+    legend = dict(zip(labels, handles, strict=True))
+    figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=3)
+    plot.grid(axis="y", alpha=0.3)
+    plot.invert_yaxis()
+    return figure
+
+
 def _as_in_the_paper(result: Comparison, rivals: leaderboard.Rivals) -> list[Table]:
     for method in next(iter(rivals.values())):
         if method.title == "RBSMF" and method.grid:
             result.folder.write_figure("fig5", _sensitivity(result, method))
     if PAPER_START not in rivals:
         return []
+    result.folder.write_figure("overview", _overview(result, rivals))
     theirs = result.only(rivals[PAPER_START])
     return [
         theirs.table(f"table{number}", "From the paper's start", score, "compare")

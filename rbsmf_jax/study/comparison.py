@@ -40,7 +40,7 @@ class Comparison:
     averages: Mapping[tuple[Data, Method], Sequence[Row]]
     repeats: int
     notes: Sequence[str]
-    """Why a set was left out."""
+    """Why a set was left out, and where the edge layout changed the problem."""
 
     def only(self, methods: Iterable[Method]) -> Self:
         """These methods alone, each under its own title."""
@@ -70,6 +70,8 @@ class Comparison:
             caption += f"mean ± standard deviation of {self.repeats} repeats."
         if headers != list(self.methods):
             caption += " Tuned on labels where marked: the method's cell of highest mean ACC."
+        if regrouping := [label for label, method in self.methods.items() if method.regroups]:
+            caption += f" The start is regrouped along the graph in: {'; '.join(regrouping)}."
         if any(entry.failed for row in by_set for entry in row):
             caption += " † includes fits that failed."
         table = Table(name, caption, rows)
@@ -145,6 +147,9 @@ def run(
         return None
     rows = {(trial.data, trial.method): own for trial, own in results.items()}
     averages = {(t.data, t.method): tuning.average(t, rows[t.data, t.method]) for t in trials}
-    folder.write_csv("lanes.csv", [row for own in results.values() for row in own])
+    every_lane = [row for own in results.values() for row in own]
+    if confined := tuning.off_edges(every_lane):
+        notes.append(f"The edge layout changed the problem in {confined} lanes: give --config.layout=dense.")
+    folder.write_csv("lanes.csv", every_lane)
     folder.write_csv("cells.csv", [{**t.tags, **cell} for t in trials for cell in averages[t.data, t.method]])
     return Comparison(folder, sets, methods, rows, averages, config.seeds, notes)

@@ -12,13 +12,13 @@ from typing import Any
 import jax
 import numpy as np
 from ml_collections import ConfigDict
-from tqdm import tqdm
 
 from rbsmf_jax import Status
 from rbsmf_jax.study import identity, processes, saved
 from rbsmf_jax.study.folder import Folder, refusal
 from rbsmf_jax.study.scores import SCORES
 from rbsmf_jax.study.trials import Chunk, Lane, Row, Trial, chunks, restarts
+from rbsmf_jax.support import progress
 from rbsmf_jax.support.errors import InputError
 from rbsmf_jax.sweep import sweep
 
@@ -28,6 +28,10 @@ JUDGED_SEEDS = 3
 RUNNING = {"seeds": 10, "chunk": 360, "batch": 0}
 """Fields of every config: repeats per cell, the most lanes in one call, and lanes side by side on one device
 (0 leaves that to `sweep`)."""
+CALL_WORK = 2e9
+"""The total `Trial.step_work` that a CPU core gets in one call: for RBSMF, about ten seconds."""
+FEWEST_PER_CORE = 4
+"""With fewer lanes in a call, cores would wait long for the slowest."""
 
 Judge = Callable[[Any, list[np.ndarray]], np.ndarray]
 """Scores partitions of raw data against each other, with no labels. Higher is better."""
@@ -77,21 +81,30 @@ def _compiling_ahead(work: Sequence[Chunk], batch: int | None) -> Iterator[None]
         pool.shutdown(cancel_futures=True)
 
 
+def _lanes_per_call(trial: Trial, config: ConfigDict) -> int:
+    """Large data gets several calls, since only between calls can a study show progress and save its work."""
+    if jax.default_backend() != "cpu":
+        return config.chunk
+    per_core = max(int(CALL_WORK / trial.step_work()), FEWEST_PER_CORE)
+    return min(config.chunk, per_core * jax.device_count())
+
+
 def _fit(wanted: Mapping[Trial, Sequence[Lane]], config: ConfigDict) -> Iterator[saved.Outcomes]:
     """Fits these lanes, and yields them chunk by chunk."""
-    work = [chunk for trial, lanes in wanted.items() for chunk in chunks(trial, lanes, config.chunk)]
+    work: list[Chunk] = []
+    for trial, lanes in wanted.items():
+        work += chunks(trial, lanes, _lanes_per_call(trial, config))
     if not work:
         return
     total, batch = sum(map(len, wanted.values())), config.batch or None
     calls = "one compiled call" if len(work) == 1 else f"{len(work):,} calls"
     devices = f"{jax.default_backend()} devices: {jax.device_count()}"
     processes.say(f"{total:,} {'lane' if total == 1 else 'lanes'} in {calls}; {devices}")
-    bar = tqdm(total=total, unit="lane", disable=len(work) <= 2 or not processes.leads())
-    with bar, _compiling_ahead(work, batch):
-        for chunk in work:
-            bar.set_description(" ".join(map(str, chunk.trial.tags.values())), refresh=False)
+    shown = len(work) > 1 and processes.leads()
+    with progress.bar(len(work), shown) as begin, _compiling_ahead(work, batch):
+        for number, chunk in enumerate(work, 1):
+            begin(" ".join([f"call {number} of {len(work)}", *map(str, chunk.trial.tags.values())]))
             yield saved.outcomes([saved.key(chunk.trial, lane) for lane in chunk.lanes], chunk.fit(batch))
-            bar.update(len(chunk.lanes))
 
 
 def _same_numbers(old: Row, new: Row) -> bool:

@@ -42,7 +42,7 @@ def sweep_report(summary: Mapping[str, Any]) -> str:
         lines.append(f"{title:31}{scores}{_setting(cell)}{failed}")
     if gap := summary.get("objective_gap"):
         lines.append(
-            f"Objective from the spectral start: lower than from the paper's in {gap['lower']:.0%} of lanes, "
+            f"Objective: lower than from the paper's start in {gap['lower']:.0%} of lanes, "
             f"higher in {gap['higher']:.0%}; median {gap['median']:+.2%}"
         )
     if worst := summary["worst_gain"]:

@@ -22,9 +22,6 @@ from rbsmf_jax.study.trials import Row, Trial
 from rbsmf_jax.support.errors import InputError
 from rbsmf_jax.sweep import with_numbers
 
-OFF_EDGES = 0.1
-"""Above this `Result.off_edges`, the dense layout would learn a clearly different graph."""
-
 
 def preset(data: Any = "orl") -> ConfigDict:
     """The paper's grid and repeats. WORKSPACE.md describes the fields."""
@@ -71,7 +68,7 @@ def _summary(
         "judged": tuning.best(cells, "judge"),
         "default": next(iter(tuning.where(cells, default)), None),
         "worst_gain": min(gains, key=lambda cell: cell["gain_over_start"], default=None),
-        "off_edges": sum(row.get("off_edges", 0) > OFF_EDGES for row in rows),
+        "off_edges": tuning.off_edges(rows),
         "lanes": len(rows),
         "failed_lanes": sum(cell["failed_lanes"] for cell in cells),
         "statuses": collections.Counter(row["status"] for row in rows),
@@ -127,7 +124,19 @@ def _announce(trial: Trial) -> None:
     axes = {**method.grid, "neighbours": method.neighbours, "seeds": range(trial.seeds)}
     shape = " × ".join(f"{len(values)} {name}" for name, values in axes.items() if len(values) > 1)
     start = f"{method.start} start" if method.traits.takes_start else "its own start"
+    if method.regroups:
+        start += ", regrouped along the graph"
     processes.say(f"{_title(trial)} ({n}×{m}, {start}): {shape or 'one fit'}")
+
+
+def _from_paper_start(trial: Trial) -> Trial:
+    """The same lanes with the same parameters, from k-means on X and not regrouped."""
+    method = trial.method
+    changes = {name: value for name, value in vars(method.params).items() if name not in method.grid}
+    if method.regroups:
+        changes["regroup"] = False
+    from_kmeans = dataclasses.replace(method, start=PAPER_START, changes=changes)
+    return dataclasses.replace(trial, method=from_kmeans, tags={"start": PAPER_START})
 
 
 def run(
@@ -138,8 +147,8 @@ def run(
 ) -> dict[str, Any] | None:
     """Runs the sweep, prints its scores and fills the run folder. Process 0 returns the summary.
 
-    A score from the spectral start is never set beside a published one alone: the grid is then also run
-    from the paper's start, with the very same parameters, so that start is not regrouped.
+    A score from a spectral or a regrouped start is never set beside a published one alone: the grid is then
+    also run from the paper's start.
 
     Args:
       config: as `preset` makes it.
@@ -151,11 +160,7 @@ def run(
     method = dataclasses.replace(method, paper_stop=data.own is None)
     trial = Trial(data, method, config.seeds, with_default=True)
     paper = published.of_model(data, method)
-    controls = []
-    if paper and method.starts_on_graph:
-        same_solver = {name: value for name, value in vars(method.params).items() if name not in method.grid}
-        from_kmeans = dataclasses.replace(method, start=PAPER_START, changes=same_solver)
-        controls.append(dataclasses.replace(trial, method=from_kmeans, tags={"start": PAPER_START}))
+    controls = [_from_paper_start(trial)] if paper and (method.starts_on_graph or method.regroups) else []
     name = f"{Path(data.name).stem}-{method.title}"
     folder = lanes.open_folder([trial, *controls], config, method.settings(), workdir, name)
     _announce(trial)

@@ -58,6 +58,12 @@ class Trial:
         counts = self.method.neighbours or (None,)
         return [Lane(*lane) for lane in itertools.product(counts, cells, range(self.seeds))]
 
+    def step_work(self) -> int:
+        """A rough size of one step: the multiplications in a product of V with X, and with a dense graph."""
+        draw = self.data.load()
+        dense = self.method.traits.uses_graph and self.method.layout == "dense"
+        return draw.k * (draw.x.size + (len(draw.x) ** 2 if dense else 0))
+
     def _knn(self, lane: Lane) -> _Knn:
         count = lane.neighbours or min(NEIGHBOURS, len(self.data.load().x) - 1)
         return count, self.method.weighting, self.method.layout

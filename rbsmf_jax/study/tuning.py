@@ -9,6 +9,8 @@ from rbsmf_jax.study.scores import SCORES
 from rbsmf_jax.study.trials import Row, Trial
 
 FINISHED = ("converged", "fixed_steps")
+OFF_EDGES = 0.1
+"""Above this `Result.off_edges`, the dense layout would learn a clearly different graph."""
 
 
 def _mean(values: Sequence[float] | np.ndarray) -> float:
@@ -49,6 +51,11 @@ def best(cells: Sequence[Row], by: str = "acc") -> Row | None:
     """The highest of the cells with no failed lane. By "acc", this choice looks at the true labels."""
     sound = [cell for cell in cells if by in cell and not cell["failed_lanes"]]
     return max(sound, key=lambda cell: cell[by], default=None)
+
+
+def off_edges(rows: Sequence[Row]) -> int:
+    """The number of lanes in which the edge layout changed the problem."""
+    return sum(row.get("off_edges", 0) > OFF_EDGES for row in rows)
 
 
 def objective_gap(ours: Sequence[Row], theirs: Sequence[Row]) -> Row | None:

@@ -1,7 +1,6 @@
 """Run folders: what they keep, when they resume, and what they refuse."""
 
 import errno
-import json
 import os
 import shutil
 from pathlib import Path
@@ -10,10 +9,10 @@ import numpy as np
 import pytest
 from study_cases import OWN, ROOT, THRESHOLD_MODEL, contents, read_csv, write_own_files
 
-from rbsmf_jax import Status, cli
+from rbsmf_jax import cli
 from rbsmf_jax.losses import Loss
-from rbsmf_jax.study import identity, search
-from rbsmf_jax.study.trials import Chunk, Trial
+from rbsmf_jax.study import identity, lanes, search
+from rbsmf_jax.study.trials import Chunk
 
 pytestmark = pytest.mark.usefixtures("drawn", "no_judge")
 
@@ -61,6 +60,13 @@ def test_a_full_disk_keeps_finished_chunks_and_the_command_resumes(fitted, monke
 def test_a_padded_last_chunk_adds_no_lanes(fitted):
     assert sweep("--workdir=run", "--config.seeds=3", "--config.grid.cut=0.2", "--config.chunk=2") == 0
     assert fitted == [2, 1] and [row["seed"] for row in read_csv("run/lanes.csv")] == ["0", "1", "2"]
+
+
+def test_long_work_is_split_into_calls_that_show_progress(fitted, monkeypatch, capsys):
+    assert sweep("--workdir=short") == 0 and not capsys.readouterr().err
+    monkeypatch.setattr(lanes, "CALL_WORK", 1)
+    assert sweep("--workdir=long") == 0 and "call 2 of 2" in capsys.readouterr().err
+    assert fitted == [6, 3, 3] and read_csv("long/lanes.csv") == read_csv("short/lanes.csv")
 
 
 def test_another_config_other_data_or_other_files_are_left_alone(fitted, capsys):
@@ -136,32 +142,22 @@ def test_a_finished_folder_of_format_1_gives_its_table_and_stays_as_it_is(fitted
     assert contents("old") == before and not fitted
 
 
-@pytest.mark.parametrize("drift", [1.0, 1.01], ids=["the same numbers", "other numbers"])
-def test_a_half_finished_folder_of_format_1(drift, monkeypatch, capsys):
-    """The fits are those of the finished folder, so that today's solver does not decide the case."""
-    finished, fitted = read_csv(FORMAT_1 / "finished" / "lanes.csv"), []
-
-    def fit(chunk, batch):
-        fitted.extend(lane for lane in chunk.lanes if not chunk.trial.tags)
-        rows = [finished[2 * (lane.cell["alpha"] == 10) + lane.seed] for lane in chunk.lanes]
-        names = ("acc", "nmi", "purity", "objective", "steps")
-        columns = {name: np.array([float(row[name]) for row in rows]) for name in names}
-        columns["objective"] *= drift
-        return columns | {"status": np.full(len(rows), Status.CONVERGED)}
-
-    monkeypatch.setattr(Chunk, "fit", fit)
-    monkeypatch.setattr(Chunk, "compile", lambda *_: None)
-    start = dict.fromkeys(search.SCORES, 0.5) | {"neighbours": 5}
-    monkeypatch.setattr(Trial, "start_scores", lambda _: [start] * 4)
-    monkeypatch.setattr(search, "_factors", lambda *_: {})
+def test_a_half_finished_folder_of_format_1_resumes_to_the_finished_one(fitted, monkeypatch):
+    monkeypatch.setattr(search, "_factors", lambda *_: {})  # best.npz would compile a further fit
     shutil.copytree(FORMAT_1 / "half", "old")
-    before, then = contents("old"), json.loads(Path("old/config.json").read_text())["config"]["params"]
-    defaults = [f"--config.params.{name}={then[name]}" for name in ("rho", "tol", "max_steps", "relative")]
-    status = cli.main([*FORMAT_1_COMMAND, *defaults])
-    if drift == 1:
-        assert status == cli.main([*FORMAT_1_COMMAND, *defaults]) == 0
-        assert len(fitted) == 3  # one to confirm the saved cell, and the other cell's two
-        assert [row["acc"] for row in read_csv("old/lanes.csv")] == [row["acc"] for row in finished]
-    else:
-        assert status == 1 and "other numbers. Nothing was changed" in capsys.readouterr().err
-        assert contents("old") == before
+    assert cli.main(FORMAT_1_COMMAND) == cli.main(FORMAT_1_COMMAND) == 0
+    assert fitted == [1, 2, 2, 2]  # one to confirm the saved cell, the other cell, and the paper's start
+    for ours, then in zip(read_csv("old/lanes.csv"), read_csv(FORMAT_1 / "finished/lanes.csv"), strict=True):
+        for name in "alpha", "seed", "acc", "nmi", "objective", "start_acc":
+            assert float(ours[name]) == pytest.approx(float(then[name]), rel=1e-4)
+
+
+def test_a_half_finished_folder_of_format_1_with_other_numbers_is_left_alone(capsys):
+    shutil.copytree(FORMAT_1 / "half", "old")
+    (chunk,) = Path("old/chunks").iterdir()
+    columns = dict(np.load(chunk))
+    np.savez(chunk, **columns | {"objective": 1.01 * columns["objective"]})
+    before = contents("old")
+    assert cli.main(FORMAT_1_COMMAND) == 1
+    assert "other numbers. Nothing was changed" in capsys.readouterr().err
+    assert contents("old") == before

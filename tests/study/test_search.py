@@ -29,6 +29,7 @@ def test_orl_run_folder_under_the_settings_that_ship(tmp_path):
     arguments += ["--config.grid.beta=(0,10)", f"--workdir={run}"]
     command = [sys.executable, "-m", "experiments.sweep", *arguments]
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2"}
+    del environment["XLA_FLAGS"]
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stderr
     for words in ("0.7625", "from the paper's start", "start alone", "saw no labels", "2 of 6 lanes failed"):
@@ -57,6 +58,15 @@ def test_orl_run_folder_under_the_settings_that_ship(tmp_path):
     assert accuracy(orl.y, best["labels"]) == pytest.approx(lane["acc"], abs=0.02)
     nmi = normalized_mutual_info_score(orl.y, best["labels"], average_method="geometric")
     assert nmi == pytest.approx(lane["nmi"], abs=0.02)
+
+
+def test_a_regrouped_start_is_named_and_shown_beside_the_papers_own(monkeypatch, capsys):
+    trials = []
+    monkeypatch.setattr(search.lanes, "run", lambda given, *_: trials.extend(given))
+    assert cli.main(["sweep", "--config.data=ecoli", "--config.start=kmeans"]) == 0
+    assert "kmeans start, regrouped along the graph" in capsys.readouterr().out
+    ours, theirs = (trial.method for trial in trials)
+    assert vars(ours.params) == vars(theirs.params) | {"regroup": True} and not theirs.regroups
 
 
 def test_own_file_own_model_and_a_number_of_its_loss(drawn, no_judge):
