@@ -14,11 +14,18 @@ import numpy as np
 from rbsmf_jax.io import write
 from rbsmf_jax.io.plumbing import extra
 from rbsmf_jax.io.read import Samples, read
+from rbsmf_jax.io.samples import distinct
 from rbsmf_jax.io.single_cell import is_10x
 from rbsmf_jax.support.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from rbsmf_jax.estimators.rbsmf import RBSMF
+
+MOST_OWN_COLUMNS = 1000
+MOST_OWN_CELLS = 20_000_000
+"""A larger table would take longer to copy into the output than to cluster."""
 
 
 def unused_name(source: Path, content: str, suffix: str) -> Path:
@@ -48,12 +55,14 @@ def read_samples(
     *set_aside: str | None,
     only: Sequence[str] = (),
     reading: Mapping[str, Any] | None = None,
+    if_present: Sequence[str] = (),
 ) -> Samples:
     """Reads the input and says what it found. A saved model gives its features, `only`, and `reading`."""
     reading = reading or {}
     samples = read(
         options.file,
         set_aside=[name for name in dict.fromkeys(set_aside) if name is not None],
+        if_present=if_present,
         id_column=options.id,
         drop=options.drop,
         keep=only or options.keep,
@@ -79,35 +88,76 @@ def write_results(
     model: RBSMF,
     labels: np.ndarray,
     measures: Mapping[str, np.ndarray],
+    batch: np.ndarray | None,
     fitted: bool,
 ) -> None:
     """Writes each sample's cluster and `measures`. `fitted` says that these are the model's own samples."""
-    import pandas as pd
-
-    names = model.cluster_names_
-    clusters = labels if list(names) == list(map(str, range(len(names)))) else names[labels]
-    columns = {"cluster": clusters} | {name: v.astype(float).round(4) for name, v in measures.items()}
+    columns = {"cluster": model.name_clusters(labels)}
+    columns |= {name: values.astype(float).round(4) for name, values in measures.items()}
     if out.suffix.lower() != ".h5ad":
-        heading = "id" if samples.id_name in columns else samples.id_name
-        write.write_table(pd.DataFrame({heading: samples.ids} | columns), out)
+        if not samples.image_shape:
+            columns["unusual_feature"] = _unusual_features(model, samples, batch)
+        write.write_table(_beside_own_columns(columns, samples, out), out)
         return
     obs = {f"rbsmf_{name}": values for name, values in columns.items()}
-    obsm, obsp = {"X_rbsmf": model.transform(samples.x)}, {}
+    obsm, obsp, uns = {"X_rbsmf": model.transform(samples.x, batch=batch)}, {}, {}
     if fitted:
         obsm |= {"X_rbsmf_factor": model.indicator_, "X_rbsmf_embedding": model.embedding_}
-        obsp["rbsmf_connectivities"] = model.graph_
-    write.write_anndata(samples if is_10x(source) else source, out, obs, obsm, obsp)
+        weights, distances = model.neighbours()
+        obsp = {"rbsmf_connectivities": weights, "rbsmf_distances": distances}
+        # "umap" is scanpy's word for weights that its UMAP can take as they are.
+        params = {"n_neighbors": weights.nnz // len(labels), "method": "umap", "use_rep": "X_rbsmf_embedding"}
+        keys = {"connectivities_key": "rbsmf_connectivities", "distances_key": "rbsmf_distances"}
+        uns = {"rbsmf": keys | {"params": params}}
+    write.write_anndata(samples if is_10x(source) else source, out, obs, obsm, obsp, uns=uns)
 
 
-def save_model(path: Path, model: RBSMF, samples: Samples) -> None:
-    """`model.save`, with what the file knew of its features and the matrix did not."""
+def _unusual_features(model: RBSMF, samples: Samples, batch: np.ndarray | None) -> np.ndarray:
+    """Each outlier's most unusual feature, and nothing for the other samples."""
+    from rbsmf_jax.report.wording import with_file_names
+
+    outliers = with_file_names(model.describe_outliers(samples.x, batch=batch), samples)
+    features = np.full(len(samples.ids), "", object)
+    features[outliers["row"]] = outliers["feature"]
+    return features
+
+
+def _beside_own_columns(results: Mapping[str, np.ndarray], samples: Samples, out: Path) -> pd.DataFrame:
+    """The ids, the results and then a table's other columns. A workbook gets plain numbers as numbers."""
+    import pandas as pd
+
+    frame = pd.DataFrame({"id" if samples.id_name in results else samples.id_name: samples.ids, **results})
+    if not samples.table:
+        return frame
+    own = samples.table.frame
+    if own.shape[1] > MOST_OWN_COLUMNS or own.size > MOST_OWN_CELLS:
+        print("The table is too large to repeat in the output, which has its rows in the same order.")
+        return frame
+    own = own if out.suffix.lower() == ".xlsx" else samples.table.as_typed()
+    return pd.concat([frame, own.reset_index(drop=True)], axis=1).set_axis(distinct([*frame, *own]), axis=1)
+
+
+def profiles_table(profiles: pd.DataFrame) -> pd.DataFrame:
+    """`describe`'s table for a file: six digits or a day in each cell, and no empty column."""
+
+    def rounded(cell: Any) -> Any:
+        if isinstance(cell, float):
+            return float(f"{cell:.6g}")
+        return cell.date() if hasattr(cell, "date") else cell
+
+    table = profiles.map(rounded)
+    return table.dropna(axis=1, how="all") if len(table) else table
+
+
+def note_source(model: RBSMF, samples: Samples, batch_column: str | None) -> None:
+    """Tells the model what the file knew of its features and the matrix did not."""
     model.source_ = dataclasses.replace(
         model.source_,
         file_names=samples.feature_names,
         image_shape=samples.image_shape,
         reading=samples.reading,
+        batch_column=batch_column,
     )
-    model.save(path)
 
 
 def load_model(path: Path) -> tuple[RBSMF, list[str], Any]:

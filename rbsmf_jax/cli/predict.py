@@ -16,21 +16,40 @@ def add_options(parser: Parser) -> None:
     """The command's options."""
     parser.add_argument("model", metavar="MODEL", type=path, help="from rbsmf cluster --save, or RBSMF.save")
     parser.add_files()
+    parser.add_argument("--batch", metavar="COLUMN", help="the runs or sites; by default the fit's column")
 
 
 def run(options: Namespace) -> None:
     """Runs the command."""
+    import numpy as np
+
     from rbsmf_jax.cli import files, summary
-    from rbsmf_jax.io.images import resized
     from rbsmf_jax.io.samples import listed
 
     out = files.checked_output(options)
     model, names, shape = files.load_model(options.model)
     reading = {"spellings": dict(zip(names, model.spellings_, strict=False))} | model.source_.reading
-    samples = files.read_samples(options, out, options.labels, only=names, reading=reading)
+    if options.batch and not model.batches_:
+        raise InputError(f"{options.model} knows no batches. Fit it with --batch, or leave that out here.")
+    column = options.batch or model.source_.batch_column
+    samples = files.read_samples(
+        options,
+        out,
+        options.labels,
+        options.batch,
+        only=names,
+        reading=reading,
+        if_present=[column] if column else [],
+    )
+    batch = samples.columns.get(column) if column else None
+    if model.batches_ and batch is None:
+        print("Took all the samples as one new batch. If they are not, give --batch.")
+        batch = np.full(len(samples.ids), str(options.file.resolve()))
     if names and hasattr(samples.x, "columns"):
         samples.x.columns = names  # they matched in any letter case
     if shape and samples.image_shape and tuple(shape) != samples.image_shape:
+        from rbsmf_jax.io.images import resized
+
         samples = dataclasses.replace(samples, x=resized(samples.x, samples.image_shape, shape))
         tone = "colour" if len(shape) == 3 else "grey"
         print(f"Resized the images to the model's {shape[0]} pixels high and {shape[1]} wide, in {tone}.")
@@ -43,9 +62,9 @@ def run(options: Namespace) -> None:
         print(f"Took {listed(values)} in column {name!r} as missing: the model has no such category.")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X (has|does not have valid) feature names")  # matched when read
-        labels, confidence, scores = model.assess(samples.x)
+        labels, confidence, scores = model.assess(samples.x, batch=batch)
         measures = {"confidence": confidence, "outlier_score": scores}
-        files.write_results(options.file, out, samples, model, labels, measures, fitted=False)
+        files.write_results(options.file, out, samples, model, labels, measures, batch, fitted=False)
     print(f"\n{summary.sizes(model.cluster_names_, labels, confidence)}\n")
     if options.labels is not None:
         print(summary.scores(options.labels, samples.columns[options.labels], labels))

@@ -15,6 +15,13 @@ def is_anndata(x: Any) -> bool:
     return "anndata" in sys.modules and isinstance(x, sys.modules["anndata"].AnnData)
 
 
+def sample_table(x: Any) -> Any:
+    """The table whose index has the samples' ids: a DataFrame itself, or an AnnData's `obs`; else None."""
+    if is_anndata(x):
+        return x.obs
+    return x if hasattr(x, "iloc") else None
+
+
 def gene_names(data: Any) -> list[str]:
     """The genes' names with each repeat numbered, as the commands read them."""
     from anndata.utils import make_index_unique

@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
 import dataclasses
+import hashlib
 import numbers
 import os
 import sys
@@ -19,7 +20,7 @@ from threadpoolctl import ThreadpoolController
 
 from rbsmf_jax.estimators import annotated, rbsmf_file
 from rbsmf_jax.estimators.rbsmf_file import Saved, Source
-from rbsmf_jax.recipe import affinity, fit, paper
+from rbsmf_jax.recipe import affinity, batches, fit, matrix, neighbour_graph, paper
 from rbsmf_jax.recipe.encode import Encoder
 from rbsmf_jax.recipe.grouping import Coordinates, Grouping, Standing
 from rbsmf_jax.recipe.matrix import Matrix
@@ -31,7 +32,11 @@ from rbsmf_jax.support.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from rbsmf_jax.recipe.profiles import Legend
+
 _THREADS = ThreadpoolController()
+_GROSS_SCORE = 9.0
+"""A sample with a higher outlier score would set its cluster's means alone."""
 
 
 class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -101,12 +106,15 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         return tags
 
     @threads.managed(_THREADS, uses_jax=True)
-    def fit(self, X: Any, y: Any = None, *, partial_labels: Any = None, graph: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, *, partial_labels: Any = None, graph: Any = None, batch: Any = None
+    ) -> Self:
         """Clusters the rows of `X`. `y` is ignored.
 
         Args:
             partial_labels: a label for each sample, a number or text, with −1 for unknown. All are kept.
             graph: your own n×n similarities, dense or sparse, in place of the neighbour graph.
+            batch: each sample's run or site, or the name of a column that has it. The groups ignore it.
         """
         self._validate_params()
         self.__dict__.pop("labels_", None)  # a fit that fails leaves no half-old model
@@ -121,10 +129,8 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         }
         if weights and self.recipe != "paper":
             raise InputError('alpha and beta belong to recipe="paper"; the default recipe sets its own')
-        index = X.index if hasattr(X, "iloc") else None
-        genes = None
+        table, genes = annotated.sample_table(X), None
         if annotated.is_anndata(X):
-            index = X.obs_names
             genes = annotated.gene_names(X)
             X = annotated.matrix(X)
         encoder = Encoder.fit(X)
@@ -134,7 +140,7 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             x,
             encoder.levels,
             missing,
-            PartialLabels.read(partial_labels, x.shape[0], index),
+            PartialLabels.read(partial_labels, x.shape[0], None if table is None else table.index),
             k=None if self.n_clusters == "auto" else int(self.n_clusters),
             graph=None if graph is None else affinity.checked(graph, x.shape[0]),
             each_column=self.scale,
@@ -143,9 +149,19 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             seed=check_random_state(self.random_state).randint(2**31),
             progress=progress,
         )
+        correction = None
+        if batch is not None:
+            batch = batches.read(batch, x.shape[0], table)
+            correction = batches.Correction.fit(task, batch)
+            task = correction.applied(task, batch)
         grouping = paper.fit(task, weights) if self.recipe == "paper" else fit.fit(task)
+        if correction:  # the centres are in the user's units
+            usual = grouping.outlier_scores <= _GROSS_SCORE
+            centres = matrix.means(x, grouping.labels, len(grouping.names), usual)
+            grouping = dataclasses.replace(grouping, centres=centres, missing=missing)
         names = getattr(self, "feature_names_in_", genes)
-        self._adopt(Source(self.n_features_in_, None if names is None else list(names)), encoder, grouping)
+        source = Source(self.n_features_in_, None if names is None else list(names), digest=_digest(x))
+        self._adopt(source, encoder, correction, grouping)
         if not self.converged_:
             message = (
                 f"RBSMF ran out of steps after {self.n_iter_}, so V and S only nearly meet their constraints"
@@ -158,8 +174,15 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             warnings.warn(message, stacklevel=3)
         return self
 
-    def _adopt(self, source: Source, encoder: Encoder, grouping: Grouping) -> Self:
-        self._encoder, self._grouping = encoder, grouping
+    def fit_transform(self, X: Any, y: Any = None, **options: Any) -> np.ndarray:
+        """`fit`, and then `transform` of the same samples."""
+        return self.fit(X, y, **options).transform(X, batch=options.get("batch"))
+
+    def _adopt(
+        self, source: Source, encoder: Encoder, correction: batches.Correction | None, grouping: Grouping
+    ) -> Self:
+        self._encoder, self._correction, self._grouping = encoder, correction, grouping
+        self.batches_ = correction and correction.names
         self.source_ = source
         self.n_features_in_ = source.count
         if source.names is not None:
@@ -217,6 +240,13 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         """V, n×k."""
         return self._coordinates.indicator
 
+    def neighbours(self) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """The learned links and their lengths in `embedding_`, both n×n, for tools such as scanpy's UMAP.
+
+        They only join neighbours. `graph_` may also join distant samples, so that each row can sum to 1.
+        """
+        return neighbour_graph.of(self._coordinates)
+
     def encode(self, X: Any) -> tuple[Matrix, list[str]]:
         """`X` as numbers in its own units, and the names of those columns, as in `cluster_centers_`."""
         x = self._encode(X)[0]
@@ -246,23 +276,92 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             validate_data(self, X, reset=False, skip_check_array=True)
         return self._encoder(X)
 
+    def _corrected(self, X: Any, batch: Any) -> tuple[Matrix, bool]:
+        """`X` as the recipe saw its data, and whether a cell of that is missing."""
+        x, missing = self._encode(X)
+        if self._correction is None:
+            if batch is not None:
+                raise InputError("this model knows no batches; fit it with batch=, even if there is only one")
+            return x, missing > 0
+        if batch is None:
+            raise InputError("this model was fitted with batches; give batch=, with a new name for a new one")
+        x = self._correction(x, batches.read(batch, x.shape[0], annotated.sample_table(X)))
+        return x, bool(np.isnan(matrix.stored(x)).any())
+
     @threads.managed(_THREADS, uses_jax=False)
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Any, *, batch: Any = None) -> np.ndarray:
         """Soft memberships, n×k: rows sum to 1 and peak at the predicted cluster."""
-        x, missing = self._encode(X)
-        return self._grouping.predictor.place(x, missing > 0)[0].astype(x.dtype)
+        x, missing = self._corrected(X, batch)
+        return self._grouping.predictor.place(x, missing)[0].astype(x.dtype)
 
     @threads.managed(_THREADS, uses_jax=False)
-    def predict(self, X: Any) -> np.ndarray:
-        """The cluster of each sample, by the vote of the prototypes near it."""
-        x, missing = self._encode(X)
-        return self._grouping.predictor.place(x, missing > 0)[0].argmax(axis=1)
+    def predict(self, X: Any, *, batch: Any = None) -> np.ndarray:
+        """The cluster of each sample, by the vote of the prototypes near it.
+
+        A model that was fitted with batches needs `batch` too. Give all of a new batch in one call.
+        """
+        x, missing = self._corrected(X, batch)
+        return self._grouping.predictor.place(x, missing)[0].argmax(axis=1)
 
     @threads.managed(_THREADS, uses_jax=False)
-    def assess(self, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def assess(self, X: Any, *, batch: Any = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The cluster, the confidence and the outlier score of each sample."""
-        x, missing = self._encode(X)
-        return self._grouping.predictor.assess(x, missing > 0)
+        x, missing = self._corrected(X, batch)
+        return self._grouping.predictor.assess(x, missing)
+
+    def describe(self, X: Any, labels: Any = None, *, top: int = 10, batch: Any = None) -> "pd.DataFrame":
+        """What sets each cluster apart: a row for each of its `top` features, in the units of `X`.
+
+        The fitted data goes by `labels_`, and other data by `predict`, unless you give other `labels`.
+        docs/answers.md explains the columns.
+        """
+        from rbsmf_jax.recipe import profiles
+
+        x, own, scores = self._answers(X, batch)
+        if labels is None:
+            names, codes = self.name_clusters(np.arange(self.n_clusters_)), own
+        elif np.shape(labels) == own.shape:
+            names, codes = np.unique(labels, return_inverse=True)
+        else:
+            raise InputError(f"labels must have an entry for each of {len(own)} samples")
+        table = profiles.of_clusters(x, self._legend(X), codes, scores <= _GROSS_SCORE, top)
+        return table.assign(cluster=names[table["cluster"]])
+
+    def describe_outliers(
+        self, X: Any, *, threshold: float | None = None, batch: Any = None
+    ) -> "pd.DataFrame":
+        """The samples that score above `threshold`, farthest first, each with its most unusual feature."""
+        from rbsmf_jax.recipe import profiles
+
+        x, labels, scores = self._answers(X, batch)
+        rows = np.flatnonzero(scores > (self.outlier_threshold_ if threshold is None else threshold))
+        rows = rows[np.argsort(-scores[rows], kind="stable")]
+        scaler = self._grouping.predictor.imputer.scaler
+        if self._correction and self._correction.width:  # that one is of coordinates
+            scaler = self._correction.view.scaler
+        table = profiles.of_outliers(x[rows], self._legend(X), labels[rows], self.cluster_centers_, scaler)
+        table = table.assign(row=rows, cluster=self.name_clusters(labels[rows]), score=scores[rows])
+        return table[["row", "cluster", "score", "feature", "value", "usual"]]
+
+    def name_clusters(self, labels: np.ndarray) -> np.ndarray:
+        """The clusters' names where known labels gave them any, and else these numbers."""
+        numbered = list(self.cluster_names_) == list(map(str, range(self.n_clusters_)))
+        return labels if numbered else self.cluster_names_[labels]
+
+    def _answers(self, X: Any, batch: Any) -> tuple[Matrix, np.ndarray, np.ndarray]:
+        """`X` encoded, with its clusters and outlier scores: the fit's own if it is the fitted data."""
+        x = self._encode(X)[0]
+        if _digest(x) == self.source_.digest:
+            return x, self.labels_, self.outlier_scores_
+        labels, _, scores = self.assess(X, batch=batch)
+        return x, labels, scores
+
+    def _legend(self, X: Any) -> "Legend":
+        from rbsmf_jax.recipe.profiles import Legend
+
+        count = self.n_features_in_
+        names = self.source_.file_names or self.source_.names or range(count)
+        return Legend(names, self._encoder.levels_as_typed(X) or [[]] * count, self.spellings_)
 
     def save(self, path: str | os.PathLike[str], *, samples: bool = False) -> None:
         """Writes the fitted model as one `.npz` file, with no pickle.
@@ -273,13 +372,21 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         check_is_fitted(self)
         seed = self.random_state if isinstance(self.random_state, numbers.Integral) else None
         params = self.get_params() | {"random_state": seed}
-        rbsmf_file.save(path, Saved(params, self.source_, self._encoder, self._grouping), samples)
+        rbsmf_file.save(
+            path, Saved(params, self.source_, self._encoder, self._correction, self._grouping), samples
+        )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The model that `save` wrote, in this or any earlier release."""
         saved = rbsmf_file.load(path)
-        return cls(**saved.params)._adopt(saved.source, saved.encoder, saved.grouping)
+        return cls(**saved.params)._adopt(saved.source, saved.encoder, saved.correction, saved.grouping)
+
+
+def _digest(x: Matrix) -> str:
+    """A hash of a few hundred evenly spaced rows, by which a model knows the data that it was fitted on."""
+    hashes = matrix.fingerprints(x[:: x.shape[0] // 256 + 1])
+    return hashlib.sha256(hashes.tobytes() + str(x.shape).encode()).hexdigest()
 
 
 def are_known(partial_labels: Any) -> np.ndarray:

@@ -11,6 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from rbsmf_jax.estimators import archive, rbsmf_format1
+from rbsmf_jax.recipe.alignment import Alignment
+from rbsmf_jax.recipe.batches import Columns, Correction
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.count import Choice
 from rbsmf_jax.recipe.encode import Encoder
@@ -24,6 +26,8 @@ from rbsmf_jax.support.errors import InputError
 
 KIND = "RBSMF"
 _STANDING = ("name", "k", "score", "ari", "description", "alternative")
+_ALIGNMENT = ("centres", "offsets", "temperature", "ridge", "rounds")
+_MOVED_COLUMNS = ("directions", "whole", "labelling")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +42,10 @@ class Source:
     image_shape: tuple[int, ...] | None = None
     reading: dict[str, Any] = dataclasses.field(default_factory=dict)
     """How that file was read: its column of `text`, its `layer`, or its columns' `spellings`."""
+    batch_column: str | None = None
+    """The column of that file that had the batches."""
+    digest: str = ""
+    """A hash of the data."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +53,7 @@ class Saved:
     params: dict[str, Any]
     source: Source
     encoder: Encoder
+    correction: Correction | None
     grouping: Grouping
 
 
@@ -58,11 +67,15 @@ def save(path: str | os.PathLike[str], saved: Saved, samples: bool) -> None:
         "columns.file_names": source.file_names,
         "columns.image_shape": source.image_shape,
         "columns.reading": source.reading,
+        "columns.batch": source.batch_column,
+        "fit.digest": source.digest,
         "columns.levels": saved.encoder.levels,
         "columns.spellings": saved.encoder.spellings,
         **_from_predictor(grouping.predictor),
         **_from_answers(grouping),
     }
+    if saved.correction:
+        entries |= _from_correction(saved.correction)
     if samples and grouping.coordinates:
         entries |= _from_coordinates(grouping.coordinates)
     else:
@@ -85,9 +98,12 @@ def load(path: str | os.PathLike[str]) -> Saved:
             file_names=entries["columns.file_names"],
             image_shape=shape and tuple(shape),
             reading=entries.get("columns.reading", {}),
+            batch_column=entries.get("columns.batch"),
+            digest=entries.get("fit.digest", ""),
         )
         encoder = Encoder(entries["columns.levels"], entries["columns.spellings"])
-        return Saved(entries["params"], source, encoder, _to_grouping(entries))
+        correction = _to_correction(entries) if "batches.names" in entries else None
+        return Saved(entries["params"], source, encoder, correction, _to_grouping(entries))
     except KeyError as error:
         raise InputError(f"{path} is damaged: it lacks the entry {error}") from error
 
@@ -108,18 +124,56 @@ def _to_scaler(prefix: str, entries: dict[str, Any]) -> Scaler:
     )
 
 
+def _from_view(prefix: str, view: View) -> dict[str, Any]:
+    return {
+        **_from_scaler(prefix, view.scaler),
+        f"{prefix}.axes": view.axes,
+        f"{prefix}.offset": view.offset,
+        f"{prefix}.unit_rows": view.unit_rows,
+    }
+
+
+def _to_view(prefix: str, entries: dict[str, Any]) -> View:
+    parts = {name: entries[f"{prefix}.{name}"] for name in ("axes", "offset", "unit_rows")}
+    return View(_to_scaler(prefix, entries), **parts)
+
+
+def _from_correction(correction: Correction) -> dict[str, Any]:
+    entries = {
+        "batches.names": correction.names,
+        "batches.usual": correction.usual,
+        "batches.width": correction.width,
+        **_from_view("batches.view", correction.view),
+        **{f"batches.{name}": getattr(correction.alignment, name) for name in _ALIGNMENT},
+    }
+    if correction.columns:
+        entries |= {f"batches.{name}": getattr(correction.columns, name) for name in _MOVED_COLUMNS}
+    return entries
+
+
+def _to_correction(entries: dict[str, Any]) -> Correction:
+    columns = None
+    if "batches.directions" in entries:
+        columns = Columns(**{name: entries[f"batches.{name}"] for name in _MOVED_COLUMNS})
+    return Correction(
+        names=entries["batches.names"],
+        view=_to_view("batches.view", entries),
+        usual=entries["batches.usual"],
+        alignment=Alignment(**{name: entries[f"batches.{name}"] for name in _ALIGNMENT}),
+        columns=columns,
+        width=entries["batches.width"],
+    )
+
+
 def _from_predictor(predictor: Predictor) -> dict[str, Any]:
-    imputer, view, ballot = predictor.imputer, predictor.view, predictor.ballot
+    imputer, ballot = predictor.imputer, predictor.ballot
     return {
         **_from_scaler("scale", imputer.scaler),
         "gaps.mean": imputer.mean,
         "gaps.axes": imputer.axes,
         "gaps.steps": imputer.steps,
         "gaps.momentum": imputer.momentum,
-        **_from_scaler("view", view.scaler),
-        "view.axes": view.axes,
-        "view.offset": view.offset,
-        "view.unit_rows": view.unit_rows,
+        **_from_view("view", predictor.view),
         "vote.points": ballot.points,
         "vote.memberships": ballot.memberships,
         "vote.support": ballot.support,
@@ -142,12 +196,7 @@ def _to_predictor(entries: dict[str, Any]) -> Predictor:
             steps=entries["gaps.steps"],
             momentum=entries["gaps.momentum"],
         ),
-        view=View(
-            scaler=_to_scaler("view", entries),
-            axes=entries["view.axes"],
-            offset=entries["view.offset"],
-            unit_rows=entries["view.unit_rows"],
-        ),
+        view=_to_view("view", entries),
         ballot=Ballot(
             points=entries["vote.points"],
             memberships=entries["vote.memberships"],

@@ -148,6 +148,7 @@ def assign_matrix(stored: Stored, request: Request) -> Samples:
     x, image_shape = _as_rows(stored.x)
     names = list(numbered(x.shape[1])) if stored.names is None else stored.names
     everything = [*stored.beside, *names]
+    request = request.among(everything)
     as_text, drop = (
         [at - len(stored.beside) for at in locate(wanted, everything)]
         for wanted in (request.as_text, request.drop)

@@ -1,6 +1,8 @@
 """Reading a table from text: CSV and its relatives."""
 
 import csv
+import dataclasses
+import functools
 import io
 import itertools
 import re
@@ -40,26 +42,30 @@ def read_delimited(path: Path, request: Request) -> Table:
     samples = b"\n".join(map(str.encode, _samples(lines, separator, outline)))
     del lines
     thousands = (separator == ";" or decimal == ",") and re.search(rb"[.,]\d{3}\b", samples)
-    wanted = set(map(fold, request.as_text))
+    wanted = set(map(fold, (*request.as_text, *request.if_present)))
     gaps = {}  # the columns of plain numbers, and how each marks a missing one
     for at, (name, cells) in enumerate(zip(outline.names, zip(*body, strict=True), strict=False)):
         unsettled = thousands and not decimal_mark(cells)  # 8.363 may be 8363
         as_typed = fold(name) in wanted or heading_role(name) == "id" or any(map(is_code, cells))
         if outline.numeric[at] and not (unsettled or as_typed or any(map(is_word, cells))):
             gaps[at] = {"", *(cell for cell in cells if cell.lower() in NO_NUMBER)}
+    parse = functools.partial(_cells, samples, separator, decimal)
+    kinds = {at: object for at in range(outline.width) if at not in gaps}
+    table = outline.table(parse(names=range(outline.width), dtype=kinds, na_values=gaps), decimal)
+    return dataclasses.replace(table, reread=functools.partial(parse, names=outline.names, dtype=object))
+
+
+def _cells(samples: bytes, separator: str, decimal: str, **columns: Any) -> pd.DataFrame:
     with opening(), warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        frame = pd.read_csv(
+        return pd.read_csv(
             io.BytesIO(samples),
             sep=r"\s+" if separator == " " else separator,
             decimal=decimal,
-            names=range(outline.width),
-            dtype={at: object for at in range(outline.width) if at not in gaps},
-            na_values=gaps,
             keep_default_na=False,
             skipinitialspace=True,
             skip_blank_lines=False,
+            **columns,
         )
-    return outline.table(frame, decimal)
 
 
 def _row(lines: list[str], start: int, separator: str) -> tuple[int, Row]:

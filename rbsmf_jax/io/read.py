@@ -21,6 +21,7 @@ def read(
     path: str | os.PathLike[str],
     *,
     set_aside: Iterable[str] = (),
+    if_present: Iterable[str] = (),
     id_column: str | None = None,
     drop: Iterable[str] = (),
     keep: Iterable[str] = (),
@@ -39,6 +40,7 @@ def read(
       path: the file or folder.
       set_aside: columns to return as text in `Samples.columns`, and not as features. These may also be
         variables of a MATLAB or npz file, obs columns of an h5ad file, or "folder" for a folder.
+      if_present: further columns to set aside, which the file may lack.
       id_column: the column of ids, where the one that is found is wrong.
       drop: columns to ignore.
       keep: columns to use as features, though they look like ids or labels.
@@ -69,6 +71,7 @@ def read(
         layer,
         text,
         spellings or {},
+        tuple(if_present),
     )
     try:
         samples = _read(path, request)
@@ -93,7 +96,9 @@ def _read(path: Path, request: Request) -> Samples:
     from rbsmf_jax.io import outline, roles
 
     table = _read_table(path, name, request)
-    return roles.assign_columns(outline.transposed(table) if request.transpose else table, request)
+    if request.transpose:
+        return dataclasses.replace(roles.assign_columns(outline.transposed(table), request), table=None)
+    return roles.assign_columns(table, request)
 
 
 def _read_table(path: Path, name: str, request: Request) -> Table:

@@ -1,5 +1,6 @@
 """Deciding which of a table's columns are features, ids and labels."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -24,6 +25,7 @@ _PROSE = "prose; --text clusters by it"
 def assign_columns(table: Table, request: Request) -> Samples:
     """The table's samples, with notes on what became of every column."""
     frame, names = table.frame, list(table.frame)
+    request = request.among(names)
     set_aside = (*request.as_text, *request.drop)
     aside = {asked: names[at] for asked, at in zip(set_aside, locate(set_aside, names), strict=True)}
     keep = () if request.text else request.keep
@@ -61,6 +63,7 @@ def assign_columns(table: Table, request: Request) -> Samples:
         columns={asked: to_labels(frame[aside[asked]]) for asked in request.set_aside},
         notes=table.notes + notes,
         reading={"text": text} if text else {"spellings": {name: f.spelling for name, f in features.items()}},
+        table=dataclasses.replace(table, frame=frame.drop(columns=id_name or [])),
     )
 
 

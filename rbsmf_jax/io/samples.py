@@ -13,6 +13,7 @@ import numpy as np
 
 from rbsmf_jax.support.align import MOST_ABSENT
 from rbsmf_jax.support.errors import InputError
+from rbsmf_jax.support.text import to_texts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +44,7 @@ class Samples:
       image_shape: (height, width) if each row is a grey image, and (height, width, 3) if a colour one.
       notes: lines that tell the user what was read and what was left out.
       reading: the arguments of `read` that make it read new samples in the same way, as JSON values.
+      table: a table's columns, but for the ids; None for any other file, or a transposed one.
     """
 
     x: Any
@@ -53,6 +55,7 @@ class Samples:
     image_shape: tuple[int, ...] | None = None
     notes: list[str] = dataclasses.field(default_factory=list)
     reading: dict[str, Any] = dataclasses.field(default_factory=dict)
+    table: Table | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,6 +68,7 @@ class Table:
       decimal: the file's usual decimal mark.
       lines: each sample's line in the file, if it has one.
       notes: what the user should know about the reading.
+      reread: for a text table, a function that gives every cell as text.
     """
 
     frame: pd.DataFrame
@@ -72,6 +76,13 @@ class Table:
     decimal: str = "."
     lines: list[int] | None = None
     notes: list[str] = dataclasses.field(default_factory=list)
+    reread: Callable[[], pd.DataFrame] | None = None
+
+    def as_typed(self) -> pd.DataFrame:
+        """`frame` as text, in which 1.50 keeps its zero."""
+        if self.reread:
+            return self.reread()[self.frame.columns][: len(self.frame)]
+        return self.frame.apply(to_texts)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,6 +118,13 @@ class Request:
     layer: str | None
     text: str | None
     spellings: Mapping[str, str]
+    if_present: tuple[str, ...]
+
+    def among(self, names: Iterable[str]) -> Request:
+        """The request for a file that has these columns."""
+        present = set(map(fold, names)) if self.if_present else ()
+        found = (name for name in self.if_present if fold(name) in present and name not in self.set_aside)
+        return dataclasses.replace(self, set_aside=(*self.set_aside, *found))
 
     @property
     def as_text(self) -> tuple[str, ...]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import datetime
+import numbers
 import os
 import re
 import tempfile
@@ -15,6 +17,7 @@ from rbsmf_jax.io.plumbing import extra
 from rbsmf_jax.io.samples import Samples
 from rbsmf_jax.support.atomic import atomic
 from rbsmf_jax.support.errors import InputError
+from rbsmf_jax.support.text import is_word, to_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,8 +26,8 @@ AnyPath = str | os.PathLike[str]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
-# A cell starts after whichever separator the spreadsheet assumes. A signed number is no formula.
-_FORMULA = re.compile(r"""(^|[,;\t\r\n])(?=[ "]*[-+=@])(?! *[-+][\d.,]+([eE][-+]?\d+)?%?$)""")
+# A cell starts after whichever separator the spreadsheet assumes.
+_FORMULA = re.compile(r"""(^|[,;\t\r\n])(?=[ "]*[-+=@])""")
 
 
 def check_output(path: AnyPath, *, inputs: Iterable[AnyPath], suffixes: Collection[str]) -> None:
@@ -69,8 +72,19 @@ def write_table(frame: pd.DataFrame, path: AnyPath) -> None:
 
 
 def _defused(value: object) -> object:
-    """Text with an apostrophe wherever a spreadsheet would see a formula begin."""
-    return _FORMULA.sub(r"\g<0>'", value) if isinstance(value, str) else value
+    """Text with an apostrophe wherever a spreadsheet would see a formula. A number or a lone sign is none."""
+    if isinstance(value, str) and _FORMULA.search(value) and is_word(value.strip()) and value != "+":
+        return _FORMULA.sub(r"\g<0>'", value)
+    return value
+
+
+def _workbook_cell(value: object) -> object:
+    """Numbers and days keep their types. The rest, such as a time in some zone, is text."""
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time.min:
+        return value.date()
+    return (
+        value if isinstance(value, numbers.Real) or type(value) is datetime.date else to_text(value) or None
+    )
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
@@ -78,7 +92,7 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
 
     check_size(path, *frame.shape)
     rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
-    options = {"constant_memory": True, "nan_inf_to_errors": True}
+    options = {"constant_memory": True, "nan_inf_to_errors": True, "default_date_format": "yyyy-mm-dd"}
     try:
         with (
             tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as parts,
@@ -90,7 +104,7 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
             sheet.set_column(0, frame.shape[1] - 1, 14)
             sheet.write_row(0, 0, list(map(str, frame.columns)), book.add_format({"bold": True}))
             for at, row in enumerate(rows, start=1):
-                sheet.write_row(at, 0, row)
+                sheet.write_row(at, 0, map(_workbook_cell, row))
     except xlsxwriter.exceptions.FileCreateError as error:
         raise OSError(f"The workbook could not be written: {error}") from error
 
@@ -102,6 +116,7 @@ def write_anndata(
     obsm: Mapping[str, Any],
     obsp: Mapping[str, Any],
     varm: Mapping[str, pd.DataFrame] | None = None,
+    uns: Mapping[str, Any] | None = None,
 ) -> None:
     """Writes an h5ad file's content, or a matrix's samples, with results in place of any of the same names.
 
@@ -125,6 +140,7 @@ def write_anndata(
         data.obs[name] = values if values.dtype.kind == "f" else pd.Categorical(values).rename_categories(str)
     data.obsm.update({name: np.asarray(value) for name, value in obsm.items()})
     data.obsp.update(obsp)
+    data.uns.update(uns or {})
     for name, table in (varm or {}).items():
         data.varm[name] = table.reindex(gene_names(data.var_names)).to_numpy()
     with atomic(path) as scratch, anndata.settings.override(allow_write_nullable_strings=True):

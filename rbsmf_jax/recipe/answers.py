@@ -67,7 +67,8 @@ def gather(
     typical = float(np.median(spread)) if len(spread) else 1.0
     predictor = Predictor(rows.imputer, view, ballot, centres, typical, empty_is_missing=rows.kind == "words")
     confidence, scores = predictor.weigh(task.x, task.missing > 0, distances, support)
-    learned = LearnedGraph.spread(factors.learned, places)
+    links = factors.learned * (solution.graph != 0)  # less the edge layout's cycle, which joins strangers
+    learned = LearnedGraph.spread(links, places)
     return Grouping(
         predictor=predictor,
         names=names,

@@ -9,6 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.matrix import Matrix, stored
 from rbsmf_jax.support.errors import InputError
 from rbsmf_jax.support.finite import count_missing
 from rbsmf_jax.support.text import MISSING, MOST_CATEGORIES
@@ -38,7 +40,7 @@ class Encoder:
     def names(self, columns: list[str]) -> list[str]:
         """What the encoded columns are called."""
         pairs = zip(columns, self.levels or [[]] * len(columns), strict=True)
-        return [new for old, levels in pairs for new in [f"{old}={v}" for v in _indicated(levels)] or [old]]
+        return [new for old, levels in pairs for new in [f"{old}={v}" for v in indicated(levels)] or [old]]
 
     def __call__(self, x: Any) -> tuple[np.ndarray | sparse.csr_array, int]:
         """The float matrix, and the number of missing cells. Text that the fit never saw is missing."""
@@ -70,6 +72,15 @@ class Encoder:
         }
         return {name: sorted(words) for name, words in found.items() if words}
 
+    def levels_as_typed(self, x: Any) -> list[list[str]]:
+        """Each column's levels in the letter case in which `x` first has them."""
+        spelled = []
+        for _, values, levels in self._columns(_as_table(x, always=True)) if self.levels else ():
+            words = [word for word in dict.fromkeys(values) if isinstance(word, str)] if levels else []
+            typed = dict(zip(_words(np.array(words, object), levels)[::-1], words[::-1], strict=True))
+            spelled.append([typed.get(level, level) for level in levels])
+        return spelled
+
     def spelling(self, column: int) -> str:
         """How new cells of this column are read."""
         from rbsmf_jax.support.parse import NUMBERS, TEXT
@@ -83,6 +94,16 @@ class Encoder:
         """Each column's name, its values read as in the fit, and its levels."""
         for at, (name, column) in enumerate(table.items()):
             yield name, _parse(column, self.spelling(at)).values, self.levels[at] if self.levels else []
+
+
+def are_counts(x: Matrix, levels: list[list[str]]) -> bool:
+    """Whether encoded columns are like genes or words: wide with many zeros, or else sparse and whole."""
+    cells = stored(x)
+    if any(levels) or np.any(cells < 0):
+        return False
+    if x.shape[1] <= RECIPE.table_columns:
+        return not isinstance(x, np.ndarray) and not np.any(cells % 1 > 0)
+    return np.count_nonzero(cells) <= 0.75 * x.shape[0] * x.shape[1]
 
 
 def _as_table(x: Any, always: bool = False) -> Any:
@@ -128,7 +149,8 @@ def _levels(name: Any, values: np.ndarray) -> list[str]:
     return levels
 
 
-def _indicated(levels: list[str]) -> list[str]:
+def indicated(levels: list[str]) -> list[str]:
+    """The values that get a 0/1 column."""
     return levels[1:] if len(levels) == 2 else levels
 
 
@@ -145,5 +167,5 @@ def _encode(values: np.ndarray, levels: list[str]) -> np.ndarray:
 
     if levels:
         words = _words(values, levels)[:, None]
-        return np.where(np.isin(words, levels), words == np.array(_indicated(levels)), np.nan)
+        return np.where(np.isin(words, levels), words == np.array(indicated(levels)), np.nan)
     return as_numbers(values)[:, None]

@@ -38,7 +38,7 @@ class PartialLabels:
         import pandas as pd
 
         if isinstance(labels, pd.Series) and index is not None:
-            labels = _matched(labels, index)
+            labels = matched(labels, index, "partial_labels")
         labels = np.asarray(labels, object)
         if labels.shape != (n,):
             raise InputError(f"partial_labels must have an entry for each of {n} samples, not {labels.shape}")
@@ -60,18 +60,16 @@ class PartialLabels:
         return self.codes, self.names + [f"unnamed {i}" for i in range(len(self.names), k)]
 
 
-def _matched(labels: Any, index: Any) -> Any:
+def matched(labels: Any, index: Any, argument: str) -> Any:
     """A Series in the order of `index`. One that was never given ids is in that order already."""
     unnamed = type(labels.index).__name__ == "RangeIndex" and index.dtype.kind not in "iu"
     if labels.index.equals(index) or unnamed:
         return labels
     strangers = labels.index.difference(index)
     if len(strangers):
-        raise InputError(f"partial_labels has the id {strangers[0]!r}, which X's index lacks")
+        raise InputError(f"{argument} has the id {strangers[0]!r}, which X's index lacks")
     if not labels.index.is_unique:
-        raise InputError(
-            "partial_labels repeats an id; give it X's own index, or pass its values in X's order"
-        )
+        raise InputError(f"{argument} repeats an id; give it X's own index, or pass its values in X's order")
     return labels.astype(object).reindex(index)
 
 

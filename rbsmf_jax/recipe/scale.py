@@ -51,9 +51,10 @@ class Scaler:
         return self.total / np.where(depths > 0, depths, 1)
 
     def invert(self, scaled: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The values in `columns` that a scaler with no logarithm and no total maps to `scaled`."""
-        gain = self.gain[columns]
-        linear = np.sign(scaled) * np.abs(scaled, dtype=float) ** (1 / self.power[columns])
+        """The values in `columns` that a scaler with no total maps to `scaled`."""
+        gain, power, sizes = self.gain[columns], self.power[columns], np.abs(scaled, dtype=float)
+        logged = power == LOG
+        linear = np.sign(scaled) * np.expm1(sizes, sizes ** (1 / np.where(logged, 1, power)), where=logged)
         return self.low[columns] + linear / np.where(gain > 0, gain, np.inf)
 
 

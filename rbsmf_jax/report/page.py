@@ -5,25 +5,33 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import pandas as pd
 
 from rbsmf_jax.estimators.rbsmf import RBSMF
 from rbsmf_jax.io.samples import Samples
-from rbsmf_jax.report import drawing, verdict
-from rbsmf_jax.report.contrasts import Features, Matrix, named_columns
+from rbsmf_jax.report import drawing, verdict, wording
 from rbsmf_jax.report.template import write_page
 
 MOST_CLUSTERS = 100
+FEATURES = 6
 OUTLIERS = 10
 
 
 def write_report(
-    path: str | os.PathLike[str], model: RBSMF, samples: Samples, title: str, remarks: Sequence[str] = ()
+    path: str | os.PathLike[str],
+    model: RBSMF,
+    samples: Samples,
+    profiles: pd.DataFrame,
+    title: str,
+    remarks: Sequence[str] = (),
 ) -> None:
-    """Writes the page about `model`, which was fitted on `samples.x`. `remarks` stand under the title."""
+    """Writes the page about `model`, which was fitted on `samples.x`, and gave these `profiles` of it.
+
+    `remarks` stand under the title.
+    """
     labels, choice = model.labels_, model.choice_
     palette = drawing.colours(model.n_clusters_)
-    clusters, outliers = _describe(model, samples)
+    clusters = _clusters(model, samples, profiles)
     rows, places = drawing.sample_map(model.embedding_, labels)
     for cluster in clusters:
         own = labels[rows] == cluster["number"]
@@ -33,13 +41,14 @@ def write_report(
         path,
         "page.html",
         title=title,
-        remarks=[*remarks, *verdict.explanation(model, samples)],
+        remarks=remarks,
         cautions=verdict.cautions(model),
         samples=samples,
         model=model,
         palette=palette,
         clusters=clusters,
-        outliers=outliers,
+        markers=wording.has_markers(profiles),
+        outliers=_outliers(model, samples),
         limit=model.outlier_threshold_,
         far=int(np.sum(model.outlier_scores_ > model.outlier_threshold_)),
         dots=list(zip(rows, *places.T, strict=True)),
@@ -50,46 +59,41 @@ def write_report(
     )
 
 
-def _describe(model: RBSMF, samples: Samples) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """The largest clusters and the farthest samples, each with its pictures or its telling features."""
-    x, names = named_columns(model, samples)
-    labels, scores, centres, shape = (
-        model.labels_,
-        model.outlier_scores_,
-        model.cluster_centers_,
-        samples.image_shape,
-    )
-    # Gross outliers would set every column's spread.
-    features = (
-        None if shape else Features.measure(x, names, np.flatnonzero(scores <= 3 * model.outlier_threshold_))
-    )
-    sizes, nearest_first = np.bincount(labels), np.argsort(scores, kind="stable")
-    clusters, outliers = [], []
+def _clusters(model: RBSMF, samples: Samples, profiles: pd.DataFrame) -> list[dict[str, Any]]:
+    """The largest clusters, each with its pictures or its telling features."""
+    labels, shape = model.labels_, samples.image_shape
+    contrasts = wording.contrasts(profiles, samples, FEATURES)
+    names = model.name_clusters(np.arange(model.n_clusters_))
+    sizes, nearest_first = np.bincount(labels), np.argsort(model.outlier_scores_, kind="stable")
+    clusters = []
     for number in np.sort(np.argsort(-sizes, kind="stable")[: min(MOST_CLUSTERS, np.count_nonzero(sizes))]):
         members = nearest_first[labels[nearest_first] == number]
         typical = members[:4]
+        pictured = (model.cluster_centers_[number], *samples.x[typical]) if shape else ()
         clusters.append(
             {
                 "number": number,
                 "size": len(members),
                 "confidence": model.confidence_[members].mean(),
                 "typical": list(samples.ids[typical]),
-                "pictures": shape
-                and [drawing.thumbnail(row, shape) for row in (centres[number], *x[typical])],
-                "contrasts": features
-                and features.contrasts(centres[number], features.mean, 5 * (len(sizes) > 1)),
+                "pictures": shape and [drawing.thumbnail(row, shape) for row in pictured],
+                "contrasts": contrasts[names[number]],
             }
         )
-    for row in nearest_first[::-1][:OUTLIERS]:
-        outliers.append(
-            {
-                "row": row,
-                "picture": shape and drawing.thumbnail(x[row], shape),
-                "contrasts": features and features.contrasts(_dense_row(x, row), centres[labels[row]], 1),
-            }
-        )
-    return clusters, outliers
+    return clusters
 
 
-def _dense_row(x: Matrix, row: int) -> np.ndarray:
-    return x[[row]].toarray()[0] if isinstance(x, sparse.sparray) else x[row]
+def _outliers(model: RBSMF, samples: Samples) -> list[dict[str, Any]]:
+    """The farthest samples, each with its picture or its most unusual feature."""
+    passed = np.sort(model.outlier_scores_)[-OUTLIERS:][0]
+    table = model.describe_outliers(samples.x, threshold=np.nextafter(passed, -np.inf))[:OUTLIERS]
+    return [
+        {
+            "row": outlier.row,
+            "picture": samples.image_shape and drawing.thumbnail(samples.x[outlier.row], samples.image_shape),
+            "feature": outlier.feature,
+            "value": wording.spelled(outlier.value, outlier.feature, samples),
+            "usual": wording.spelled(outlier.usual, outlier.feature, samples),
+        }
+        for outlier in wording.with_file_names(table, samples).itertuples()
+    ]

@@ -6,13 +6,8 @@ from typing import Any
 import jinja2
 
 from rbsmf_jax.io.samples import counted
+from rbsmf_jax.report.wording import figure
 from rbsmf_jax.support.atomic import atomic
-
-
-def _figure(value: float) -> str:
-    """Three digits, or a whole number with thousands marks."""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
-
 
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "."),
@@ -21,7 +16,7 @@ _ENVIRONMENT = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_ENVIRONMENT.filters |= {"counted": counted, "figure": _figure}
+_ENVIRONMENT.filters |= {"counted": counted, "figure": figure}
 
 
 def write_page(path: str | os.PathLike[str], template: str, **values: Any) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from rbsmf_jax.estimators.rbsmf import RBSMF
 from rbsmf_jax.io.samples import Samples
-from rbsmf_jax.report import contrasts
+from rbsmf_jax.report import wording
 
 AGREEING = 0.8
 """The ARI from which two groupings are much the same."""
@@ -40,8 +40,15 @@ def explanation(model: RBSMF, samples: Samples) -> list[str]:
     for row in table.dropna(subset="alternative").itertuples():
         line = f"Another good grouping (ARI {row.ari:.2f}) has {row.description}"
         if samples.image_shape is None:
-            x, names = contrasts.named_columns(model, samples)
-            driving = contrasts.drivers(x, names, model.alternatives_[row.alternative], model.labels_)
+            driving = _drivers(model, samples, model.alternatives_[row.alternative])
             line += f"; it follows {', '.join(map(repr, driving))}"
         lines.append(line + ".")
     return lines
+
+
+def _drivers(model: RBSMF, samples: Samples, labels: np.ndarray) -> list[str]:
+    """The three features that mark the clusters of `labels` best, beyond how they mark the model's own."""
+    tables = (model.describe(samples.x, own, top=100) for own in (labels, model.labels_))
+    named = (wording.with_file_names(table, samples) for table in tables)
+    theirs, ours = ((table["effect"] ** 2).groupby(table["feature"]).sum() for table in named)
+    return list(theirs.sub(ours, fill_value=0).nlargest(3).index)

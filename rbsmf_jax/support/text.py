@@ -43,6 +43,13 @@ def decimal_marks(cell: str) -> str:
     return "".join(mark for mark in ".," if not np.isnan(to_number(cell, mark)))
 
 
+def unit_of(cell: object) -> str:
+    """How a cell writes its currency or per cent sign, such as "${}" or "{} €"; "" if it has none."""
+    if not isinstance(cell, str) or not (match := re.search(rf"\s?(%|{_CURRENCY})\s?", cell)):
+        return ""
+    return "{}" + match[0] if re.search(r"\d", cell[: match.start()]) else match[0] + "{}"
+
+
 def is_number(cell: str) -> bool:
     """Whether the cell is a number under either decimal mark."""
     return bool(decimal_marks(cell))

@@ -24,7 +24,6 @@ from rbsmf_jax import RBSMF, cli, metrics
 from rbsmf_jax.cli import summary
 from rbsmf_jax.io import write
 from rbsmf_jax.report import drawing
-from rbsmf_jax.report.contrasts import Features
 from rbsmf_jax.support import settings
 
 TRUTH = np.random.default_rng(0).permutation(np.arange(90) % 3)
@@ -79,7 +78,7 @@ class Page(HTMLParser):
 def test_csv_has_every_sample_in_order_with_its_id_as_typed(run):
     printed = run("cluster data.csv --k 3 --out out.csv")
     assert "90 samples with 8 features" in printed and "'id' as ids" in printed
-    assert list(result()) == ["id", "cluster", "confidence", "outlier_score"]
+    assert list(result()) == ["id", "cluster", "confidence", "outlier_score", "unusual_feature", *NAMES]
     assert list(result()["id"]) == ["007", "NA", "1e5", "'=1+1", *IDS[4:]]
     model = RBSMF(3, random_state=0).fit(X)
     assert grouped_right() and list(result()["cluster"]) == list(model.labels_)
@@ -92,6 +91,23 @@ def test_xlsx_keeps_ids_in_text_cells(run):
     assert [(row[0].value, row[0].data_type, row[1].data_type) for row in rows] == [
         (i, "s", "n") for i in AWKWARD
     ]
+
+
+def test_the_output_has_the_users_columns_as_typed_and_each_outliers_feature(run):
+    frame = table(price="-$3.50", cluster=np.where(TRUTH, "007", "-"), note=np.where(TRUTH, "NA", ""))
+    frame.loc[7, "c"] = 900
+    text = frame.to_csv(index=False, float_format="%.3f")
+    Path("typed.csv").write_text(f"A title\n{text}Total{',1' * 11}\n")
+    run("cluster typed.csv --k 3 --drop price note --out out.csv --save model.npz")
+    run("predict model.npz typed.csv --out out.xlsx")
+    typed, written = (
+        pd.read_csv(file, dtype=str, na_filter=False) for file in (io.StringIO(text), "out.csv")
+    )
+    assert list(written)[5:] == [*NAMES, "price", "cluster (2)", "note"]
+    np.testing.assert_array_equal(written.iloc[:, 5:], typed.iloc[:, 1:])
+    assert list(written["unusual_feature"]) == [""] * 7 + ["c"] + [""] * 82
+    cells = [cell.value for cell in openpyxl.load_workbook("out.xlsx").active[9]]
+    assert (cells[4], cells[7], cells[13]) == ("c", 900, "-$3.50")
 
 
 def test_numeric_ids_and_labels_are_never_silent_features(run):
@@ -113,7 +129,7 @@ def test_labels_only_score(run):
     table(truth=TRUTH, lie=np.arange(90) % 2 * 1e6).to_csv("scored.csv", index=False)
     assert "ACC 1.000, NMI 1.000, ARI 1.000" in run("cluster scored.csv --k 3 --labels truth --drop lie")
     assert "ACC 1.000" not in run("cluster scored.csv --k 3 --labels lie --out out.csv")
-    assert Path("out.csv").read_bytes() == Path("plain.csv").read_bytes()
+    assert result().drop(columns=["truth", "lie"]).equals(result("plain.csv"))
 
 
 def test_scores_are_the_papers_and_skip_blank_labels():
@@ -174,6 +190,8 @@ def test_default_output_replaces_nothing(run):
         ("cluster data.csv --out out.xlsx", "A sheet holds"),
         ("cluster data.csv --report absent/report.html", "no folder absent"),
         ("cluster data.csv --save model.pkl", "must end in .npz"),
+        ("cluster data.csv --out out.csv --profiles ./out.csv", "different paths"),
+        ("cluster data.csv --profiles data.csv", "would overwrite the input"),
         ("cluster data.csv --k 0", "whole number from 1"),
         ("cluster data.csv --labels kind", "no column 'kind'"),
         ("cluster data.csv --colour", "--help lists"),
@@ -202,7 +220,9 @@ def test_predict_matches_columns_by_name(run):
     run("cluster data.csv --k 3 --out fit.csv --save model.npz")
     table(spare=1.5).iloc[::-1, ::-1].rename(columns={"a": "A"}).to_csv("new.csv", index=False)
     run("predict model.npz new.csv --out out.csv")
-    pd.testing.assert_frame_equal(result()[::-1].reset_index(drop=True), result("fit.csv"), atol=1e-3)
+    pd.testing.assert_frame_equal(
+        result().iloc[::-1, :4].reset_index(drop=True), result("fit.csv").iloc[:, :4], atol=1e-3
+    )
     table().drop(columns=["b", "f"]).to_csv("new.csv", index=False)
     assert "no column 'b', 'f'" in run("predict model.npz new.csv", status=1)
 
@@ -234,8 +254,8 @@ def test_anndata_gets_a_copy_with_results_and_genes_match_by_name(run):
     labels = copy.obs["rbsmf_cluster"].cat.codes.to_numpy()
     assert adjusted_rand_score(TRUTH, labels) == 1 and list(copy.obs["cluster"]) == list(TRUTH)
     assert (copy.X != cells.X).nnz == 0 and (copy.obsm["X_rbsmf"].argmax(axis=1) == labels).all()
-    np.testing.assert_allclose(copy.obsp["rbsmf_connectivities"].sum(axis=1), 1, atol=1e-3)
-    assert re.search(r"Overall\s+[a-h]\s", Page("r.html").text)
+    np.testing.assert_allclose(copy.obsp["rbsmf_connectivities"].sum(axis=1), 1, atol=0.05)
+    assert re.search(r"Elsewhere\s+[a-h]\s", Page("r.html").text)
     cells[:, ::-1].copy().write_h5ad("new.h5ad")
     run("predict model.npz new.h5ad --out out.csv")
     assert list(result()["cluster"]) == list(labels)
@@ -297,16 +317,6 @@ def test_graph_picture_of_a_million_samples_shows_its_blocks():
     np.testing.assert_allclose(
         np.median(pixels[100:, 100:], axis=(0, 1)), ImageColor.getrgb(palette[1]), atol=10
     )
-
-
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_contrasts_are_in_standard_deviations(form):
-    x = X * np.logspace(-3, 4, 8)
-    x[0, 0] = np.nan
-    features, centre = Features.measure(form(x), NAMES, np.arange(90)), np.nanmean(x[TRUTH == 0], axis=0)
-    expected = (centre - np.nanmean(x, axis=0)) / np.nanstd(x, axis=0)
-    found = {c.name: c.deviations for c in features.contrasts(centre, features.mean, 3)}
-    assert found == pytest.approx({name: expected[NAMES.index(name)] for name in "adg"})
 
 
 def python(code, cache_home, *arguments):

@@ -113,9 +113,28 @@ def test_one_row_of_an_export_is_placed_with_a_note_on_its_new_category(run):
         {"spend": spend, "since": days.strftime("%d/%m/%Y"), "area": ["NA", "EU", "EU"] * 30}
     )
     frame.to_csv("export.csv", index=False, encoding="utf-16")
-    run("cluster export.csv --k 3 --out fit.csv --save model.npz")
+    printed = run("cluster export.csv --k 3 --out fit.csv --save model.npz --profiles profiles.xlsx")
+    assert re.search(r"spend \$2,[67]\d\d \(\$1,3\d\d\)", printed) and "area: NA 100% (0%)" in printed
+    since = pd.read_excel("profiles.xlsx").query("feature == 'since'")["mean"]
+    assert sorted(since) == list(pd.Series(days).groupby(TRUTH).mean().dt.floor("D"))
     assert ari(TRUTH, clusters("fit.csv")) == 1
     Path("new.csv").write_text('Spend,Since,Area\n"$1,800",12/05/2024,APAC\n')
     printed = run("predict model.npz new.csv --out out.csv")
     assert "'apac' in column 'area' as missing" in printed and "dates with the day first" in printed
     assert clusters("out.csv") == clusters("fit.csv")[1:2]
+
+
+def test_batches_come_from_the_models_column_or_else_the_file_is_one(run):
+    rng = np.random.default_rng(0)
+    site = np.arange(90) // 45
+    x = rng.normal(size=(90, 8)) + 8 * (np.arange(8) % 3 == TRUTH[:, None]) + 30 * site[:, None]
+    frame = pd.DataFrame(x, columns=list("abcdefgh")).assign(Site=np.array(["01", "02"])[site])
+    frame.to_csv("sites.csv", index=False)
+    run("cluster sites.csv --k 3 --batch site --out fit.csv --save model.npz")
+    assert ari(TRUTH, clusters("fit.csv")) == 1
+    frame[-1:].to_csv("one.csv", index=False)
+    (frame.drop(columns="Site")[:45] - 50).to_csv("third.csv", index=False)
+    assert "new batch" not in run("predict model.npz one.csv --out out.csv")
+    assert clusters("out.csv") == clusters("fit.csv")[-1:]
+    assert "one new batch" in run("predict model.npz third.csv --out out.csv")
+    assert clusters("out.csv") == clusters("fit.csv")[:45]

@@ -1,0 +1,24 @@
+"""The learned links as other tools want a neighbour graph: with lengths, and with no sample left out."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import gen_batches
+
+from rbsmf_jax.recipe import matrix, neighbours
+from rbsmf_jax.recipe.grouping import Coordinates
+
+
+def of(coordinates: Coordinates) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """The links' weights and their lengths. An outlier or a duplicate has the links of its nearest sample."""
+    points = coordinates.points[coordinates.graph.places]
+    weights = coordinates.graph.links.copy()
+    weights.eliminate_zeros()
+    if len(alone := np.flatnonzero(np.diff(weights.indptr) == 0)):
+        first, second = neighbours.find(points, points[alone], 2)[0].T
+        pairs = (alone, np.where(first == alone, second, first))
+        added = sparse.csr_array((np.ones(len(alone), np.float32), pairs), weights.shape)
+        weights = weights + added.maximum(added.T)
+    near, far = weights.tocoo().coords
+    gaps = (points[near[some]] - points[far[some]] for some in gen_batches(len(near), 2**16))
+    lengths = np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps])
+    return weights, matrix.with_values(weights, lengths.clip(1e-12))  # a zero would be no link
