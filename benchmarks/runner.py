@@ -34,10 +34,7 @@ def each(work: Callable[[Labelled], Any], sets: Sequence[Labelled], folder: Path
 def _keep(work: Callable[[Labelled], Any], data: Labelled, path: Path) -> None:
     import warnings
 
-    from rbsmf_jax.support import settings
-
     warnings.simplefilter("ignore")  # the peers warn of disconnected graphs and unfinished solvers
-    settings.keep_compiled_code()
     result = work(data)
     with atomic(path) as scratch:
         scratch.write_text(json.dumps(result, default=float))

@@ -56,9 +56,7 @@ def run(options: Namespace) -> None:
     from rbsmf_jax.cli import summary
     from rbsmf_jax.estimators.rbsmf import RBSMF
     from rbsmf_jax.report import verdict, wording
-    from rbsmf_jax.support import settings
 
-    settings.keep_compiled_code()
     lengthy = options.stability or len(samples.ids) >= 2000 or samples.x.size >= 10**6
     model = RBSMF(
         options.k or "auto",

@@ -10,6 +10,7 @@ from rbsmf_jax.graphs import Edges, cycle, neighbour_weights
 from rbsmf_jax.recipe import neighbours
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.matrix import rounded_up
+from rbsmf_jax.recipe.padding import SMALL_ROWS
 from rbsmf_jax.support.errors import InputError
 
 
@@ -101,7 +102,7 @@ def to_edges(graph: sparse.csr_array, rows: int | None = None) -> Edges:
     def further_strips(width: int) -> int:
         return int(degrees @ ((np.arange(len(degrees)) - 1).clip(0) // width))
 
-    if rows <= RECIPE.judged_rows:  # compiling costs more than idle slots do
+    if rows <= SMALL_ROWS[-1]:  # compiling costs more than idle slots do
         width, further = 24, rounded_up(max(further_strips(24), rows))
     else:  # a further strip costs its slots, and a scatter worth about eight more
         width = min(range(4, 41, 4), key=lambda width: rows * width + further_strips(width) * (width + 8))

@@ -7,8 +7,7 @@ from rbsmf_jax.driver import Status
 from rbsmf_jax.models import mixture
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.geometry import Geometry
-from rbsmf_jax.recipe.matrix import rounded_up
-from rbsmf_jax.recipe.padding import padded, solver
+from rbsmf_jax.recipe.padding import padded, solve_mixture
 
 STEPS = 20
 
@@ -16,9 +15,9 @@ STEPS = 20
 def robust(geometry: Geometry, view: str, start: np.ndarray, k: int, held: np.ndarray) -> np.ndarray:
     """The labels of a robust mixture from `start`, of which the `held` ones stay."""
     points = geometry.in_noise_units(view, max(RECIPE.mixture_axes, k))
-    problem = padded(points, geometry.counts, rounded_up(max(k, 4)), start, held)
+    problem = padded(points, geometry.counts, k, start, held)
     params = mixture.Params(floor=1.0, shared=k > RECIPE.own_covariances, max_steps=STEPS)
-    result = solver(mixture)(problem, params)
+    result = solve_mixture(problem, params)
     return start if int(result.status) == Status.NOT_FINITE else np.asarray(result.labels)[: len(start)]
 
 

@@ -1,39 +1,46 @@
 """Problems rounded up to a few shapes, so that most fits find their code compiled."""
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from rbsmf_jax.driver import Model, Result, solve
+from rbsmf_jax.driver import Result, solve
+from rbsmf_jax.models import mixture, rbsmf
 from rbsmf_jax.numerics import xla
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.recipe.matrix import pad, rounded_up
+from rbsmf_jax.support import compiled
+
+SMALL_ROWS = (256, 1024, 2048, 2816)
+"""Small data mostly compiles, so it gets few shapes: these rows, and powers of two for the other sizes."""
+_UNUSED_KEY = np.zeros(2, np.uint32)
 
 
 def padded(points: np.ndarray, counts: np.ndarray, k: int, start: np.ndarray, held: np.ndarray) -> Problem:
-    """With rows of weight 0 and columns of zeros. Small data mostly compiles, so it gets few shapes."""
+    """With rows of weight 0, columns of zeros and empty clusters."""
     n, d = points.shape
-    if n <= 2048:
-        rows, columns = rounded_up(max(n, 256)), 4 if d <= 4 else rounded_up(max(d, 16))
+    if n <= SMALL_ROWS[-1]:
+        rows = min(size for size in SMALL_ROWS if size >= n)
+        columns = rounded_up(max(d, 32 if rows == SMALL_ROWS[0] else 16))
+        clusters = rounded_up(max(k, 8 if rows == SMALL_ROWS[0] else 4))
     else:
-        rows, columns = rounded_up(n, steps=8), rounded_up(max(d, 4), steps=4)
+        rows, columns, clusters = rounded_up(n, steps=8), rounded_up(max(d, 4), steps=4), rounded_up(k, steps=4)
     return Problem(
         pad(points, rows, columns),
-        k,
+        clusters,
         start=pad(start.astype(np.int32), rows),
         known=pad(held, rows),
         weights=pad(counts.astype(np.float32), rows),
     )
 
 
-@functools.cache
-def solver(model: Model) -> Callable[[Problem, Any], Result]:
-    """`solve` for problems that bring their start, with the compiler's quickest settings."""
+@compiled.kept
+@xla.quickly_compiled
+def solve_mixture(problem: Problem, params: Any) -> Result:
+    return solve(mixture, _UNUSED_KEY, problem, params)
 
-    @xla.quickly_compiled
-    def solve_padded(problem: Problem, params: Any) -> Result:
-        return solve(model, np.zeros(2, np.uint32), problem, params)
 
-    return solve_padded
+@compiled.kept
+@xla.quickly_compiled
+def solve_rbsmf(problem: Problem, params: Any) -> Result:
+    return solve(rbsmf, _UNUSED_KEY, problem, params)

@@ -1,7 +1,7 @@
 """RBSMF on the winner's view and graph, from its partition."""
 
 import dataclasses
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +9,7 @@ from scipy import sparse
 from rbsmf_jax.driver import Result, Status
 from rbsmf_jax.models import rbsmf
 from rbsmf_jax.recipe import affinity, matrix
-from rbsmf_jax.recipe.padding import padded, solver
+from rbsmf_jax.recipe.padding import padded, solve_rbsmf
 from rbsmf_jax.support.errors import InputError
 
 
@@ -25,13 +25,14 @@ class Factorization:
     converged: bool
 
     @classmethod
-    def of(cls, result: Result, learned: sparse.csr_array, rows: Any) -> Self:
-        """The `rows` of a result."""
+    def of(cls, result: Result, learned: sparse.csr_array, n: int, k: int) -> Self:
+        """A result without its padding."""
         if int(result.status) == Status.NOT_FINITE:
             raise InputError("the factorization did not stay finite on this data")
+        indicator = np.asarray(result.state.indicator)[:n, :k]
         return cls(
-            labels=np.asarray(result.labels)[rows],
-            indicator=np.asarray(result.state.indicator)[rows],
+            labels=indicator.argmax(axis=1),
+            indicator=indicator,
             learned=learned,
             residuals=np.asarray(result.residuals)[: int(result.steps)],
             converged=int(result.status) == Status.CONVERGED,
@@ -50,9 +51,9 @@ def factorize(
         problem, graph=affinity.to_edges(_between_copies(graph, counts), len(problem.x))
     )
     params = rbsmf.Params.label_free(float(counts.sum()), k)
-    result = solver(rbsmf)(problem, params)
+    result = solve_rbsmf(problem, params)
     learned = affinity.from_edges(result.state.learned.graph)[:n, :n]
-    fitted = Factorization.of(result, learned, slice(n))
+    fitted = Factorization.of(result, learned, n, k)
     return dataclasses.replace(fitted, labels=np.where(held, start, fitted.labels))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
+MOST_COMPILED_BYTES = 256 * 2**20
 _QUICKER_SWEEP = (
     "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1 --xla_cpu_prefer_vector_width=512"
 )
@@ -18,23 +19,39 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("rbsmf")
 
 
-def keep_compiled_code() -> None:
-    """Turns on JAX's persistent cache, in a folder of the user's unless JAX_COMPILATION_CACHE_DIR names one.
+def compiled_folder() -> Path | None:
+    """The folder for compiled code, or None if it cannot be made this user's alone.
 
-    Whoever can write there can run code as this user, so a folder that cannot be made private is not used.
+    Whoever can write there can run code as this user.
     """
+    with contextlib.suppress(OSError, RuntimeError):
+        folder = cache_folder() / "compiled"
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        if not hasattr(os, "geteuid") or folder.stat().st_uid == os.geteuid():
+            folder.chmod(0o700)
+            return folder
+    return None
+
+
+def prune(folder: Path) -> None:
+    """Deletes the least recently used files beyond `MOST_COMPILED_BYTES`."""
+    with contextlib.suppress(OSError):  # another process may be at the same work
+        room = MOST_COMPILED_BYTES
+        for file in sorted(os.scandir(folder), key=lambda file: -file.stat().st_mtime):
+            room -= file.stat().st_size
+            if room < 0:
+                Path(file).unlink()
+
+
+def keep_compiled_code() -> None:
+    """Turns on JAX's persistent cache, in `compiled_folder` unless JAX_COMPILATION_CACHE_DIR names one."""
     import jax
 
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    if jax.config.values["jax_compilation_cache_dir"] is not None:
-        return
-    folder = cache_folder() / "compiled"
-    with contextlib.suppress(OSError):
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        if not hasattr(os, "geteuid") or folder.stat().st_uid == os.geteuid():
-            folder.chmod(0o700)
-            jax.config.update("jax_compilation_cache_dir", str(folder))
+    if jax.config.values["jax_compilation_cache_dir"] is None and (folder := compiled_folder()):
+        prune(folder)
+        jax.config.update("jax_compilation_cache_dir", str(folder))
 
 
 def study_flags() -> str:
