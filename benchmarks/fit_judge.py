@@ -19,7 +19,7 @@ from scipy import optimize, special
 from benchmarks import labelled, planted, runner
 from benchmarks.designs import DESIGNS
 from benchmarks.labelled import Labelled
-from rbsmf_jax.recipe import contest, count, judge
+from rbsmf_jax.recipe import contest, count, criteria, judge
 from rbsmf_jax.recipe.candidates import Candidate
 from rbsmf_jax.recipe.encode import Encoder
 from rbsmf_jax.recipe.fit import judged_sample
@@ -72,9 +72,10 @@ def _try(data: Labelled) -> dict[str, Any]:
     geometry = judged_sample(task, rows, data.k)
     judged, repeated = taking_part(data, geometry)
     candidates = [Candidate.named(name) for name in design.candidates]
-    found = contest.guide_all(candidates, geometry, np.full(len(geometry.rows), -1))
+    found = contest.attempt(candidates, geometry, [np.full(len(geometry.rows), -1)])[0]
     rewards = [(judged.hits(labels[repeated]).mean() + judged.ari(labels[repeated])) / 2 for labels in found]
-    measured = judge.measure(geometry, design.criteria, found)
+    measured = [criteria.measure(geometry, design.criteria, labels) for labels in found]
+    measured = judge.with_agreement(measured, found, geometry.counts)
 
     attempts = count.attempts(judged_sample(task, rows, count.SCOUTING_K), design.scouts)
     return {

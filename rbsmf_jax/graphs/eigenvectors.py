@@ -7,22 +7,27 @@ from jax import lax
 from rbsmf_jax.graphs.layouts import Graph
 from rbsmf_jax.numerics import rows
 from rbsmf_jax.numerics.linalg import matmul, polar
+from rbsmf_jax.pytree import Scalar
 
 Carry = tuple[jax.Array, jax.Array, jax.Array, jax.Array]
 
+MOST_GROWTH = 7.5
+"""The logarithm of the largest condition number that float32 can orthogonalise."""
 RELAX_PASSES = 6
 RELAX_MARGIN = 1.5
 """How far below 1 `relaxed` starts to damp, in units of its roughest column's distance from 1."""
 
 
-def _filtered(graph: Graph, vectors: jax.Array, cut: jax.Array, at_most: int) -> tuple[jax.Array, jax.Array]:
+def _filtered(
+    graph: Graph, vectors: jax.Array, cut: jax.Array, at_most: int, growth: Scalar = MOST_GROWTH
+) -> tuple[jax.Array, jax.Array]:
     """A Chebyshev polynomial of the graph times `vectors`, and its degree.
 
-    It stays within ±1 on [−1, cut] and grows to about e⁷ at 1, which float32 can orthogonalise.
+    It stays within ±1 on [−1, cut] and grows to about exp(`growth`) at 1.
     """
     cut = jnp.clip(cut, 0, 1 - 1e-5)
     centre, radius = (cut - 1) / 2, (cut + 1) / 2
-    degree = jnp.minimum(7.5 / jnp.arccosh((1 - centre) / radius), at_most).astype(jnp.int32)
+    degree = jnp.minimum(growth / jnp.arccosh((1 - centre) / radius), at_most).astype(jnp.int32)
 
     def recur(i: jax.Array, pair: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         last, now = pair
@@ -48,22 +53,26 @@ def relaxed(graph: Graph, v: jax.Array) -> jax.Array:
 
 
 @jax.jit
-def leading_eigenvectors(graph: Graph, block: jax.Array) -> tuple[jax.Array, jax.Array]:
+def leading_eigenvectors(
+    graph: Graph, block: jax.Array, lowest: Scalar = 0.5, growth: Scalar = MOST_GROWTH
+) -> tuple[jax.Array, jax.Array]:
     """Eigenvalues, falling, and eigenvectors of a graph whose spectrum lies in [−1, 1].
 
     Chebyshev-filtered subspace iteration (Zhou and Saad 2007) from the random n×b `block`. It finds repeated
     eigenvalues, as separate components give, and stops when the distance from 1 of each of the first three
     quarters has settled to 10%. Ask for more columns than you need: the last ones converge slowest.
+
+    If `block` is a good guess, give its `lowest` eigenvalue, and a smaller `growth` for shorter passes.
     """
     wanted = -(-3 * block.shape[1] // 4)
 
     def refine(carry: Carry) -> Carry:
         values, vectors, _, products = carry
-        block, degree = _filtered(graph, vectors, values[-1], at_most=500)
+        block, degree = _filtered(graph, vectors, values[-1], 500, growth)
         basis = polar(block)
         gaps, rotation = jnp.linalg.eigh(matmul(basis.T, basis - graph.multiply(basis)))
         settled = jnp.all(jnp.abs(1 - gaps - values)[:wanted] < 0.1 * gaps[:wanted] + 3e-3 * gaps[-1] + 2e-6)
         return 1 - gaps, matmul(basis, rotation), settled, products + degree
 
-    first = (jnp.full(block.shape[1], 0.5, block.dtype), block, jnp.array(False), jnp.int32(0))
+    first = (jnp.full(block.shape[1], lowest, block.dtype), block, jnp.array(False), jnp.int32(0))
     return lax.while_loop(lambda carry: ~carry[2] & (carry[3] < 5000), refine, first)[:2]

@@ -14,7 +14,7 @@ from rbsmf_jax.numerics.linalg import squared_distances
 Weighting = Literal["binary", "heat", "adaptive"]
 
 
-def _search(x: jax.Array, count: int, present: jax.Array) -> tuple[jax.Array, jax.Array]:
+def search(x: jax.Array, count: int, present: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The indices and squared distances of each row's `count` nearest others, nearest first.
 
     Where the present rows run out, a row gets itself, at twice its furthest neighbour's squared distance.
@@ -102,7 +102,7 @@ def knn(
     if layout == "dense":
         check_dense_fits(n)
     present = jnp.ones(n, bool) if present is None else jnp.asarray(present, bool)
-    indices, distances = _search(x, count + 1, present)
+    indices, distances = search(x, count + 1, present)
     indices = indices[:, :count]
     weights = jnp.where(indices == jnp.arange(n)[:, None], 0, neighbour_weights(distances, weighting))
     average = weighting == "adaptive"

@@ -7,6 +7,9 @@ one round of EM (Peel and McLachlan 2000). A cluster that starts empty stays so,
 effect, so k and the columns can be padded like the rows.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -107,19 +110,29 @@ def _mahalanobis(
         white, log_volume = whitening(scatters / sizes.sum())
         return squared_distances(matmul(x, white), matmul(means, white)), log_volume
 
-    scatters = lax.map(lambda cluster: scatter(*cluster), (means, pull.T))
+    scatters = _for_filled(scatter, sizes, means, pull.T)
     borrowed = params.shrinkage * (columns + 2)
     covariances = (scatters + borrowed * scatters.sum(axis=0) / sizes.sum()) / (sizes + borrowed)[
         :, None, None
     ]
 
-    def measure(cluster: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-        mean, covariance = cluster
+    def measure(mean: jax.Array, covariance: jax.Array) -> tuple[jax.Array, jax.Array]:
         white, log_volume = whitening(covariance)
         return jnp.sum(matmul(x - mean, white) ** 2, axis=1), log_volume
 
-    squares, log_volumes = lax.map(measure, (means, covariances))
+    squares, log_volumes = _for_filled(measure, sizes, means, covariances)
     return squares.T, log_volumes
+
+
+def _for_filled(work: Callable[..., Any], sizes: jax.Array, *clusters: jax.Array) -> Any:
+    """`work` on each cluster in turn, and zeros at no cost for an empty one."""
+
+    def one(entries: tuple[jax.Array, ...]) -> Any:
+        size, *cluster = entries
+        zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(work, *cluster))
+        return lax.cond(size > 0, work, lambda *_: zeros, *cluster)
+
+    return lax.map(one, (sizes, *clusters))
 
 
 def _keep_known(posterior: jax.Array, problem: Problem) -> jax.Array:

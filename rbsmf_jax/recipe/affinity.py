@@ -9,7 +9,7 @@ from scipy import sparse
 from rbsmf_jax.graphs import Edges, cycle, neighbour_weights
 from rbsmf_jax.recipe import neighbours
 from rbsmf_jax.recipe.constants import RECIPE
-from rbsmf_jax.recipe.matrix import rounded_up
+from rbsmf_jax.recipe.matrix import rounded_up, with_values
 from rbsmf_jax.recipe.padding import SMALL_ROWS
 from rbsmf_jax.support.errors import InputError
 
@@ -26,16 +26,14 @@ def far_count(n: int, k: int) -> int:
     return max(min(int(RECIPE.far_share * n / k), RECIPE.most_neighbours), near_count(n, k))
 
 
-def affinity(points: np.ndarray, count: int, local: int = RECIPE.near_range[0]) -> sparse.csr_array:
-    """Joins each point to `count` others.
+def affinity(indices: np.ndarray, squares: np.ndarray, count: int, local: int) -> sparse.csr_array:
+    """Joins each point to the first `count` of its neighbours, which lie at these squared distances.
 
     The adaptive weights are damped by a Gaussian whose width is the distance to the `local` nearest
     (Zelnik-Manor and Perona 2004), which does little in many dimensions and cuts the bridges over a gap in
     few. Mutual neighbours count most.
     """
-    n = len(points)
-    indices, squares = neighbours.find_among(points, min(count + 1, n - 1))
-    if count == n - 1:
+    if count == squares.shape[1]:
         squares = np.column_stack([squares, 4 * squares[:, -1]])
     indices = indices[:, :count]
     scale = np.sqrt(squares[:, : min(local, count)].mean(axis=1)) + np.float32(1e-12)
@@ -43,13 +41,15 @@ def affinity(points: np.ndarray, count: int, local: int = RECIPE.near_range[0]) 
     weights = neighbour_weights(np.sqrt(squares), "adaptive") + np.float32(1e-6)
     weights *= np.exp((stretch.min(axis=1, keepdims=True) - stretch) / 2)
     weights /= weights.sum(axis=1, keepdims=True)
-    directed = sparse.csr_array((weights.ravel(), indices.ravel(), np.arange(n + 1) * count), (n, n))
-    directed.sort_indices()
-    reverse = directed.T.tocsr()
-    graph = (directed + reverse) * RECIPE.one_sided_weight + (directed * reverse).sqrt()
-    if neighbours.is_approximate(points):  # weak edges are a third of the work, and matter only along a line
-        graph.data[graph.data < 0.5 * RECIPE.one_sided_weight / count] = 0
-        graph.eliminate_zeros()
+    reverse = neighbours.as_matrix(indices, weights).T.tocsr()
+    directed = reverse.T.tocsr()  # transposing twice is the quickest way to sort the indices
+    return (directed + reverse) * RECIPE.one_sided_weight + (directed * reverse).sqrt()
+
+
+def without_weak_edges(graph: sparse.csr_array, count: int) -> sparse.csr_array:
+    """They are a third of the work on a graph of `count` neighbours, and matter only along a line."""
+    graph.data[graph.data < 0.5 * RECIPE.one_sided_weight / count] = 0
+    graph.eliminate_zeros()
     return graph
 
 
@@ -83,7 +83,13 @@ def normalised(graph: sparse.csr_array) -> sparse.csr_array:
     """D^-½ W D^-½, whose eigenvalues lie in [−1, 1]."""
     gain = graph.sum(axis=1).clip(1e-30) ** -0.5
     weights = graph.data * np.repeat(gain, np.diff(graph.indptr)) * gain[graph.indices]
-    return sparse.csr_array((weights.astype(np.float32), graph.indices, graph.indptr), graph.shape)
+    return with_values(graph, weights.astype(np.float32))
+
+
+def transitions(graph: sparse.csr_array) -> sparse.csr_array:
+    """D⁻¹W, the chances of a random walk's step."""
+    degrees = np.repeat(graph.sum(axis=1).clip(1e-30), np.diff(graph.indptr))
+    return with_values(graph, (graph.data / degrees).astype(np.float32))
 
 
 def to_edges(graph: sparse.csr_array, rows: int | None = None) -> Edges:

@@ -5,16 +5,17 @@ import dataclasses
 import numpy as np
 from scipy import ndimage, sparse
 
-from rbsmf_jax.recipe import criteria, matrix, neighbours
+from rbsmf_jax.recipe import affinity, criteria, matrix, neighbours
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.contest import Contest
 from rbsmf_jax.recipe.geometry import Geometry
 from rbsmf_jax.recipe.grouping import Coordinates, Grouping, Standing
 from rbsmf_jax.recipe.learned_graph import LearnedGraph
-from rbsmf_jax.recipe.predictor import Ballot, Predictor
+from rbsmf_jax.recipe.predictor import Ballot, Predictor, scaled_distances
 from rbsmf_jax.recipe.prepared import Rows
 from rbsmf_jax.recipe.prototypes import Prototypes
 from rbsmf_jax.recipe.refine import Factorization
+from rbsmf_jax.recipe.scale import Scaler
 from rbsmf_jax.recipe.task import Task
 
 
@@ -55,14 +56,8 @@ def gather(
         places[aside] = neighbours.find(points, strays, 1)[0][:, 0]
 
     members = rows.ordinary | (np.bincount(labels, rows.ordinary) == 0)[labels]
-    scaled = rows.imputer.scaler(rows.x)
-    centres, distances = _robust_centres(scaled, members, labels, k)
-    for tiny in np.flatnonzero(
-        np.bincount(labels, members) < RECIPE.prototype_rows
-    ):  # or its centre is a sample
-        borrowed = geometry.rows[prototypes.averaging[[np.argmax(prototypes.labels == tiny)]].indices]
-        centres[tiny] = matrix.column_means(scaled[borrowed])
-        distances[labels == tiny] = matrix.distances(scaled[labels == tiny], centres, labels[labels == tiny])
+    centres = _robust_centres(geometry, prototypes, rows.imputer.scaler)
+    distances = scaled_distances(rows.x, rows.imputer.scaler, centres, labels)
     spread = distances[members & (distances > 1e-6)]
     typical = float(np.median(spread)) if len(spread) else 1.0
     predictor = Predictor(rows.imputer, view, ballot, centres, typical, empty_is_missing=rows.kind == "words")
@@ -94,12 +89,13 @@ def runners_up(rows: Rows, contest: Contest, labels: np.ndarray) -> tuple[list[S
     """How each candidate did, and every row's label in the best ones that really differ from `labels`."""
     sample = contest.geometry
     chosen = contest.alternatives(labels[sample.rows])
+    agreements = criteria.adjusted_rands(contest.partitions, [labels[sample.rows]], sample.counts)
     standings = [
         Standing(
             name=candidate.name,
             k=sample.k,
             score=float(contest.scores[at] - contest.scores[0]),
-            ari=criteria.adjusted_rand(contest.partitions[at], labels[sample.rows], sample.counts),
+            ari=float(agreements[at, 0]),
             description=candidate.description,
             alternative=chosen.index(at) if at in chosen else None,
         )
@@ -135,23 +131,22 @@ def _numbering(geometry: Geometry, labels: np.ndarray, given: np.ndarray, k: int
 
 def _neighbourhood_share(graph: sparse.csr_array, labels: np.ndarray, k: int) -> np.ndarray:
     """The chance that a walk of two steps from each point ends in its own cluster."""
-    degrees = graph.sum(axis=1).clip(1e-30)[:, None]
-    walked = np.eye(k, dtype=np.float32)[labels]
-    for _ in range(2):
-        walked = graph @ walked / degrees
-    return walked[np.arange(len(labels)), labels]
+    walk = matrix.multiplier(affinity.transitions(graph))
+    return walk(walk(np.eye(k, dtype=np.float32)[labels]))[np.arange(len(labels)), labels]
 
 
-def _robust_centres(
-    scaled: matrix.Matrix, members: np.ndarray, labels: np.ndarray, k: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The `members`' centres, which a few far ones must not drag, and each row's distance from its own."""
+def _robust_centres(geometry: Geometry, prototypes: Prototypes, scaler: Scaler) -> np.ndarray:
+    """Each cluster's scaled centre, which a few far rows must not drag.
 
-    def measure(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        centres = np.nan_to_num(matrix.means(scaled, labels, k, members)).astype(np.float32)
-        return centres, matrix.distances(scaled, centres, labels)
-
-    centres, distances = measure(members)
+    It averages a bounded number of the rows behind its prototypes, and so is never a single sample.
+    """
+    k, pairs = geometry.k, prototypes.averaging.tocoo()
+    labels = prototypes.labels[pairs.row]
+    strides = -(-np.bincount(labels) // RECIPE.centre_rows)
+    drawn = np.arange(len(labels)) % strides[labels] == 0
+    labels, positions = labels[drawn], pairs.col[drawn]
+    scaled, weights = scaler(geometry.x[geometry.rows[positions]]), geometry.counts[positions]
+    distances = matrix.distances(scaled, matrix.means(scaled, labels, k, weights), labels)
     usual = ndimage.median(distances, labels, np.arange(k))
-    near = members & (distances <= RECIPE.outlier_score * usual[labels])
-    return measure(near) if (near != members).any() else (centres, distances)
+    near = distances <= RECIPE.outlier_score * usual[labels]
+    return matrix.means(scaled, labels, k, weights * near).astype(np.float32)

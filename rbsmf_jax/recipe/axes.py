@@ -14,7 +14,7 @@ def principal_axes(
     Subspace iteration (Halko et al. 2011). Axes along which the rows do not vary are left out, but one stays.
     """
     offset = offset.astype(np.float32)
-    if isinstance(x, np.ndarray):
+    if isinstance(x, np.ndarray) and offset.any():
         x, offset = x + offset, np.zeros_like(offset)
     width = min(count + 10, *x.shape)
     if width == x.shape[1] and isinstance(x, np.ndarray):
@@ -23,7 +23,7 @@ def principal_axes(
         left = np.random.default_rng(0).standard_normal((x.shape[0], width), np.float32)
         for _ in range(passes):
             left = _orthonormal(left)
-            right = _orthonormal(x.T @ left + np.outer(offset, left.sum(axis=0)))
+            right = _orthonormal((left.T @ x).T + np.outer(offset, left.sum(axis=0)))
             left = x @ right + offset @ right
     squares, rotation = _gram_eigenvectors(left)
     count = int(np.sum(squares[:count] >= 1e-11 * squares[0]))

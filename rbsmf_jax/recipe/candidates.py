@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from rbsmf_jax.recipe import mixtures, partitions
+from rbsmf_jax.recipe import mixtures, partitions, trees
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.geometry import Geometry
 
@@ -86,7 +86,7 @@ class Candidate:
         if self.method == "kmeans":
             return partitions.kmeans(geometry.points(self.view), counts, k, geometry.seed)
         gini = RECIPE.even_gini if self.method == "tree" else RECIPE.uneven_gini
-        return partitions.genie(geometry.tree(self.view), counts, k, gini)
+        return trees.genie(geometry.tree(self.view), counts, k, gini)
 
     def finished(self, geometry: Geometry, labels: np.ndarray, held: np.ndarray) -> np.ndarray:
         """`labels` after the mixture, if any, with no cluster empty. The `held` ones stay."""

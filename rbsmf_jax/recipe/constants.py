@@ -89,10 +89,19 @@ class Constants:
     """A prototype's vote falls with this power of its squared distance."""
 
     # Budgets, which bound time, memory and disclosure. No score chose them.
-    judged_rows: int = 2500
-    fitted_rows: int = 10_000
+    judged_rows: int = 2048
+    fitted_rows: int = 6000
     """The rows on which a view is fitted; ten times as many if they are sparse."""
+    centre_rows: int = 500
+    """The rows that set a cluster's centre for the outlier scores."""
     exact_search_rows: int = 10_000
+    cell_rows: int = 128
+    listings: int = 6
+    approximate_neighbours: int = 16
+    """With more rows, this many neighbours are sought in about `listings` cells of `cell_rows` rows."""
+    mixture_steps: int = 20
+    settled: float = 2e-3
+    """A mixture stops sooner once a step moves less than this share of the memberships."""
     most_table_columns: int = 400
     """A table compares every pair of its columns, so wider data is not one even if it has categories."""
     most_axes: int = 256

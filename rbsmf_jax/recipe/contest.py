@@ -1,7 +1,10 @@
 """Every candidate on the same rows, and the judge's verdict."""
 
 import dataclasses
-from typing import Self
+import functools
+from collections import ChainMap, Counter
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
@@ -10,9 +13,15 @@ from rbsmf_jax.recipe import criteria, judge, partial_labels
 from rbsmf_jax.recipe.candidates import Candidate
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.geometry import Geometry
+from rbsmf_jax.support import threads
 
 MOST_ALTERNATIVES = 3
-FOR_OWN_GRAPH = ("whitened own", "whitened kmeans")
+FOR_OWN_GRAPH = judge.Judge(
+    weights={"whitened: cut": 1.0, "whitened: likelihood": 1e-3},
+    spreads={"whitened: cut": 1.0, "whitened: likelihood": 1.0},
+    priors={"whitened own": 0.0, "whitened kmeans": 0.0},
+)
+"""The user's graph decides. The data only joins components that it leaves apart."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +31,7 @@ class Contest:
     geometry: Geometry
     candidates: list[Candidate]
     partitions: list[np.ndarray]
+    measured: list[dict[str, float]]
     scores: np.ndarray
 
     @classmethod
@@ -29,29 +39,27 @@ class Contest:
         """`given` holds each row's known cluster, or −1."""
         candidates = entrants(geometry)
         if geometry.k == 1:
-            return cls(geometry, candidates[:1], [np.zeros(len(given), np.int32)], np.zeros(1))
-        found = guide_all(candidates, geometry, given)
-        scores = _scores(geometry, candidates, found)
+            return cls(geometry, candidates[:1], [np.zeros(len(given), np.int32)], [{}], np.zeros(1))
+        trials = [given, *_without_each_half(given, geometry.k)]
+        found, *retried = attempt(candidates, geometry, trials)
+        measured = threads.each(functools.partial(_measure, geometry), found)
+        scores = _scores(geometry, candidates, found, measured)
         if is_sample:
             scores += [RECIPE.sample_handicap if c.gains_from_rows else 0 for c in candidates]
-        known = np.flatnonzero(given >= 0)
-        if len(known) >= 2 * geometry.k:  # each half of the labels tests the partitions that the other guides
-            known = known[np.argsort(given[known], kind="stable")]
-            for half in known[::2], known[1::2]:
-                rest = given.copy()
-                rest[half] = -1
-                scores += np.sum(
-                    np.array(guide_all(candidates, geometry, rest))[:, half] == given[half], axis=1
-                ) / len(known)
+        for rest, partitions in zip(trials[1:], retried, strict=True):  # the hidden labels test them
+            hidden = rest != given
+            scores += np.sum(np.array(partitions)[:, hidden] == given[hidden], axis=1) / np.sum(given >= 0)
         order = np.argsort(-scores.round(9), kind="stable")
-        return cls(geometry, [candidates[i] for i in order], [found[i] for i in order], scores[order])
+        ranked: list[Any] = [[values[at] for at in order] for values in (candidates, found, measured)]
+        return cls(geometry, ranked[0], ranked[1], ranked[2], scores[order])
 
     def prefers(self, labels: np.ndarray, rival: np.ndarray) -> bool:
         """Whether the judge likes one variant of the winner's partition better than another."""
         if self.geometry.k == 1 or len(np.unique(labels)) < self.geometry.k:
             return False
         candidates = [self.candidates[0], *self.candidates]
-        scores = _scores(self.geometry, candidates, [labels, rival, *self.partitions[1:]])
+        measured = [_measure(self.geometry, labels), _measure(self.geometry, rival), *self.measured[1:]]
+        scores = _scores(self.geometry, candidates, [labels, rival, *self.partitions[1:]], measured)
         return bool(scores[0] >= scores[1])
 
     def support(self, labels: np.ndarray) -> np.ndarray:
@@ -65,41 +73,68 @@ class Contest:
 
     def alternatives(self, labels: np.ndarray) -> list[int]:
         """The best candidates that agree less than half with `labels` and with each other."""
+        agreements = criteria.adjusted_rands(
+            self.partitions, [*self.partitions, labels], self.geometry.counts
+        )
         chosen: list[int] = []
-        for at, other in enumerate(self.partitions):
-            rivals = [labels, *(self.partitions[i] for i in chosen)]
-            differs = all(
-                criteria.adjusted_rand(other, rival, self.geometry.counts) < 0.5 for rival in rivals
-            )
-            if differs and self.scores[at] > self.scores[0] - RECIPE.runner_up_gap:
+        for at, score in enumerate(self.scores):
+            if agreements[at, [*chosen, -1]].max() < 0.5 and score > self.scores[0] - RECIPE.runner_up_gap:
                 chosen.append(at)
         return chosen[:MOST_ALTERNATIVES]
 
 
 def entrants(geometry: Geometry) -> list[Candidate]:
     """The candidates for this kind of data. Unscaled data has fewer views, and so fewer candidates."""
-    if geometry.own_graph is not None:
-        return [Candidate.named(name) for name in FOR_OWN_GRAPH]
-    named = map(Candidate.named, judge.load()[geometry.viewer.kind]["candidates"].priors)
+    named = map(Candidate.named, _referee(geometry).priors)
     return list(dict.fromkeys(dataclasses.replace(c, view=geometry.viewer.resolve(c.view)) for c in named))
 
 
-def guide_all(candidates: list[Candidate], geometry: Geometry, given: np.ndarray) -> list[np.ndarray]:
-    """Each candidate's partition. Those that differ only in their finish share their first partition."""
-    found = []
-    for candidate in candidates:
-        first = (candidate.view, candidate.method)
-        if first not in geometry.memory:
-            geometry.memory[first] = candidate.partition(geometry)
-        found.append(partial_labels.guided(candidate, geometry, geometry.memory[first], given))
-    return found
+def attempt(
+    candidates: Sequence[Candidate], geometry: Geometry, trials: Sequence[np.ndarray]
+) -> list[list[np.ndarray]]:
+    """For each set of known labels, each candidate's partition. A view's candidates share a core."""
+
+    def of_view(view: str) -> dict[Candidate, list[np.ndarray]]:
+        firsts, found = {}, {}
+        for candidate in candidates:
+            if candidate.view == view:
+                if candidate.method not in firsts:
+                    firsts[candidate.method] = candidate.partition(geometry)
+                first = firsts[candidate.method]
+                found[candidate] = [
+                    partial_labels.guided(candidate, geometry, first, given) for given in trials
+                ]
+        return found
+
+    views = [view for view, _ in Counter(candidate.view for candidate in candidates).most_common()]
+    found = ChainMap(*threads.each(of_view, views))
+    return [[found[candidate][trial] for candidate in candidates] for trial in range(len(trials))]
 
 
-def _scores(geometry: Geometry, candidates: list[Candidate], partitions: list[np.ndarray]) -> np.ndarray:
-    if geometry.own_graph is None:
-        return judge.score(geometry, partitions, [candidate.name for candidate in candidates])
-    # The user's graph decides. The data only joins components that it leaves apart.
-    points = geometry.in_noise_units("whitened", RECIPE.mixture_axes)
-    cuts = [criteria.on_graph(geometry.own_graph, labels)["cut"] for labels in partitions]
-    fits = [criteria.in_space(points, geometry.counts, labels)["likelihood"] for labels in partitions]
-    return np.array(cuts) + 1e-3 * np.array(fits)
+def _without_each_half(given: np.ndarray, k: int) -> list[np.ndarray]:
+    """The known labels with one half of each class hidden, and then the other; nothing if they are few."""
+    known = np.flatnonzero(given >= 0)
+    if len(known) < 2 * k:
+        return []
+    known = known[np.argsort(given[known], kind="stable")]
+    return [np.where(np.isin(np.arange(len(given)), half), -1, given) for half in (known[::2], known[1::2])]
+
+
+def _referee(geometry: Geometry) -> judge.Judge:
+    if geometry.own_graph is not None:
+        return FOR_OWN_GRAPH
+    return judge.load()[geometry.viewer.kind]["candidates"]
+
+
+def _measure(geometry: Geometry, labels: np.ndarray) -> dict[str, float]:
+    return criteria.measure(geometry, _referee(geometry).weights, labels)
+
+
+def _scores(
+    geometry: Geometry,
+    candidates: Sequence[Candidate],
+    partitions: Sequence[np.ndarray],
+    measured: Sequence[dict[str, float]],
+) -> np.ndarray:
+    measured = judge.with_agreement(measured, partitions, geometry.counts)
+    return _referee(geometry).scores(measured, [candidate.name for candidate in candidates])

@@ -1,6 +1,7 @@
 """The number of clusters: a few quick candidates try each k, and a judge of their own compares them."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable
 from statistics import fmean
 
@@ -10,9 +11,9 @@ from scipy import special
 from rbsmf_jax.recipe import criteria, judge, partitions
 from rbsmf_jax.recipe.candidates import Candidate
 from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.eigenpairs import Eigenpairs
 from rbsmf_jax.recipe.geometry import Geometry
-
-Eigenpairs = tuple[np.ndarray, np.ndarray]
+from rbsmf_jax.support import threads
 
 SCOUTING_K = 8
 """The k for which views and graphs are made while the real one is unknown."""
@@ -48,7 +49,8 @@ def attempts(geometry: Geometry, names: Iterable[str]) -> list[Attempt]:
     """Each scout's partition for each k worth trying: a ladder, and each graph's largest eigengap."""
     most = min(RECIPE.most_clusters, int(geometry.counts.sum()) // 3, len(geometry.rows))
     scouts = [Candidate.named(name) for name in names]
-    spectra = {scout: _eigenpairs(geometry, scout, most + 1) for scout in scouts}
+    found = threads.each(lambda scout: _eigenpairs(geometry, scout, most + 1), scouts)
+    spectra = dict(zip(scouts, found, strict=True))
     gaps = {
         scout: np.diff(
             np.log(np.append(spectrum[0], 1) + RECIPE.least_cut), prepend=0
@@ -59,13 +61,13 @@ def attempts(geometry: Geometry, names: Iterable[str]) -> list[Attempt]:
     ladder = np.rint(np.geomspace(2, most, 20)).astype(int)
     views = list(dict.fromkeys(scout.view for scout in scouts))
     wanted = [f"{view}: {criterion}" for view in views for criterion in criteria.OF_A_VIEW]
-    found = []
-    for k in np.union1d(ladder, [2 + gap[2 : most + 1].argmax() for gap in gaps.values()]).tolist():
+
+    def for_count(k: int) -> list[Attempt]:
         rivals = [_partition(geometry, scout, spectra[scout], k) for scout in scouts]
-        mean_gap = np.mean([gap[k] for gap in gaps.values()])
-        for scout, labels, values in zip(
-            scouts, rivals, judge.measure(geometry, wanted, rivals), strict=True
-        ):
+        measures = [criteria.measure(geometry, wanted, labels) for labels in rivals]
+        measures = judge.with_agreement(measures, rivals, geometry.counts)
+        mean_gap, found = np.mean([gap[k] for gap in gaps.values()]), []
+        for scout, labels, values in zip(scouts, rivals, measures, strict=True):
             measured = {name: values[name] for name in ("agreement", "evenness", "smallest")}
             measured |= {"log k": np.log(k), "squared log k": np.log(k) ** 2}
             measured |= {
@@ -76,7 +78,10 @@ def attempts(geometry: Geometry, names: Iterable[str]) -> list[Attempt]:
                 measured[f"own {criterion}"] = values[f"{scout.view}: {criterion}"]
                 measured[f"mean {criterion}"] = fmean(values[f"{view}: {criterion}"] for view in views)
             found.append(Attempt(scout.name, k, labels, measured))
-    return found
+        return found
+
+    tried = np.union1d(ladder, [2 + gap[2 : most + 1].argmax() for gap in gaps.values()])
+    return list(itertools.chain(*threads.each(for_count, tried.tolist())))
 
 
 def _eigenpairs(geometry: Geometry, scout: Candidate, count: int) -> Eigenpairs | None:
@@ -112,9 +117,8 @@ def choose(geometry: Geometry, least: int, structured: bool) -> Choice:
     found = attempts(geometry, referee.priors)
     odds = special.softmax(referee.scores([a.measured for a in found], [a.scout for a in found]))
     believed = np.argsort(-odds, kind="stable")[:16]
-    agreements = [
-        [criteria.adjusted_rand(a.labels, found[b].labels, geometry.counts) for b in believed] for a in found
-    ]
+    labels = [attempt.labels for attempt in found]
+    agreements = criteria.adjusted_rands(labels, [labels[at] for at in believed], geometry.counts)
     counts = np.unique([attempt.k for attempt in found])
     evidence = np.average(agreements, axis=1, weights=odds[believed]).reshape(len(counts), -1).max(axis=1)
     best = counts[np.where(counts >= least, evidence, -1).argmax()] if structured else 1

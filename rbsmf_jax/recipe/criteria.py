@@ -1,10 +1,9 @@
 """What the judge measures in a partition. No criterion needs a label, and higher is better in each."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
-from scipy import linalg, sparse, special
-from sklearn.metrics.pairwise import euclidean_distances
+from scipy import sparse, special
 
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.geometry import Geometry
@@ -40,26 +39,25 @@ def in_space(points: np.ndarray, counts: np.ndarray, labels: np.ndarray) -> dict
 
     `likelihood` is per sample, and above that of one cluster. `margin` grows as they cease to overlap.
     """
-    weights = counts / counts.sum()
-    points = points - weights @ points
-    members = np.eye(labels.max() + 1)[labels] * weights[:, None]
-    sizes = members.sum(axis=0).clip(1e-30)
-    means = members.T @ points / sizes[:, None]
-    whole = points.T * weights @ points + np.eye(points.shape[1])
-    within = whole - means.T * sizes @ means
-    slopes = linalg.solve(within, means.T, assume_a="sym", check_finite=False)
-    posterior = special.softmax(
-        points @ slopes - np.sum(means * slopes.T, axis=1) / 2 + np.log(sizes), axis=1
-    )
+    weights, own = counts / counts.sum(), (labels, np.arange(len(labels)))
+    points = (points - weights @ points).T
+    members = np.eye(labels.max() + 1)[:, labels] * weights
+    sizes = members.sum(axis=1, keepdims=True).clip(1e-30)
+    means = members @ points.T / sizes
+    whole = points * weights @ points.T + np.eye(len(points))
+    within = whole - means.T @ (sizes * means)
+    slopes = np.linalg.solve(within, means.T).T
+    log_odds = slopes @ points - np.vecdot(means, slopes)[:, None] / 2 + np.log(sizes)
+    odds = np.exp(np.float32(log_odds - log_odds.max(axis=0)))
     shrinking = np.linalg.slogdet(whole)[1] - np.linalg.slogdet(within)[1]
-    distances = euclidean_distances(points, means)
-    own = distances[np.arange(len(labels)), labels]
-    distances[np.arange(len(labels)), labels] = np.inf
-    other = distances.min(axis=1)
+    squares = np.vecdot(means, means)[:, None] - 2 * means @ points + np.einsum("ij,ij->j", points, points)
+    inner = np.sqrt(squares[own].clip(0))
+    squares[own] = np.inf
+    outer = np.sqrt(squares.min(axis=0).clip(0))
     return {
-        "silhouette": weights @ ((other - own) / np.maximum(other, own).clip(1e-30)),
+        "silhouette": weights @ ((outer - inner) / np.maximum(outer, inner).clip(1e-30)),
         "likelihood": shrinking / 2 - _entropy(sizes),
-        "margin": -np.log(1 - np.sum(posterior * members) + RECIPE.least_cut),
+        "margin": -np.log(1 - weights @ (odds[own] / odds.sum(axis=0)) + RECIPE.least_cut),
     }
 
 
@@ -95,14 +93,28 @@ def overlaps(a: np.ndarray, b: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.bincount(np.ravel_multi_index((a, b), shape), counts, shape[0] * shape[1]).reshape(shape)
 
 
-def _pairs(sizes: np.ndarray) -> float:
-    return float(np.sum(sizes * (sizes - 1)) / 2)
+def adjusted_rands(
+    these: Sequence[np.ndarray], those: Sequence[np.ndarray], counts: np.ndarray
+) -> np.ndarray:
+    """The ARI of each of these partitions with each of those. A row stands for `counts` samples."""
 
+    def pairs(sizes: np.ndarray) -> np.ndarray:
+        return sizes * (sizes - 1) / 2
 
-def adjusted_rand(a: np.ndarray, b: np.ndarray, counts: np.ndarray) -> float:
-    """The ARI of two partitions of rows that stand for `counts` samples each."""
-    shared = overlaps(a, b, counts)
-    both, every = _pairs(shared), _pairs(shared.sum())
-    in_a, in_b = _pairs(shared.sum(axis=1)), _pairs(shared.sum(axis=0))
-    chance, most = in_a * in_b / every, (in_a + in_b) / 2
-    return 1.0 if most - chance < 1e-9 * every else float((both - chance) / (most - chance))
+    def together(partitions: Sequence[np.ndarray]) -> np.ndarray:
+        return np.array([pairs(np.bincount(labels, counts)).sum() for labels in partitions])
+
+    width = max(labels.max() for labels in those) + 1
+    clusters = np.array(those) + width * np.arange(len(those))[:, None]
+    weights = np.tile(counts.astype(float), len(those))
+
+    def together_in_both(labels: np.ndarray) -> np.ndarray:
+        k = labels.max() + 1
+        shared = np.bincount((clusters * k + labels).ravel(), weights, len(those) * width * k)
+        return pairs(shared).reshape(len(those), -1).sum(axis=1)
+
+    both, every = np.array(list(map(together_in_both, these))), pairs(counts.sum(dtype=float))
+    in_these, in_those = together(these)[:, None], together(those)
+    chance, most = in_these * in_those / every, (in_these + in_those) / 2
+    alike = most - chance < 1e-9 * every
+    return np.where(alike, 1, (both - chance) / np.where(alike, 1, most - chance))

@@ -6,37 +6,73 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from rbsmf_jax.graphs.eigenvectors import leading_eigenvectors
-from rbsmf_jax.recipe import affinity
+from rbsmf_jax.numerics import xla
+from rbsmf_jax.recipe import affinity, matrix, neighbours
 from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.support import compiled
+
+Eigenpairs = tuple[np.ndarray, np.ndarray]
+
+SHORT_PASSES = 3.5
+"""The filter's growth from a good guess."""
+_leading_eigenvectors = compiled.kept(xla.quickly_compiled(leading_eigenvectors))
 
 
-def lowest(graph: sparse.csr_array, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """At most `count` eigenvalues, rising and above zero, and their eigenvectors."""
+def lowest(graph: sparse.csr_array, count: int, seed: int, cells: np.ndarray | None = None) -> Eigenpairs:
+    """At most `count` eigenvalues, rising and above zero, and their eigenvectors.
+
+    `cells` is a fine partition of the rows, from which a large graph's eigenvectors are found sooner.
+    """
     n, rng = graph.shape[0], np.random.default_rng(seed)
-    count, walk = min(count, n), affinity.normalised(graph)
-    if n <= max(300, 8 * count):
-        values, vectors = linalg.eigh(walk.toarray(), driver="evd", check_finite=False)
+    count = min(count, n)
+    if n <= max(200, 8 * count):
+        values, vectors = linalg.eigh(affinity.normalised(graph).toarray(), driver="evd", check_finite=False)
     elif n <= RECIPE.exact_search_rows:
-        values, vectors = _by_lanczos(walk, graph.sum(axis=1), count, rng)
+        values, vectors = _by_lanczos(graph, count, rng)
     else:
-        block = rng.standard_normal((n, count + 6), np.float32)
-        values, vectors = map(np.asarray, leading_eigenvectors(affinity.to_edges(walk), block))
+        values, vectors = _by_filtering(graph, count, rng, cells)
     top = np.argsort(-values, kind="stable")[:count]
     return (1 - values[top].astype(float)).clip(0) + 1e-5, vectors[:, top].astype(np.float32)
 
 
-def _by_lanczos(
-    walk: sparse.csr_array, degrees: np.ndarray, count: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def _by_lanczos(graph: sparse.csr_array, count: int, rng: np.random.Generator) -> Eigenpairs:
     """Lanczos misses a repeated eigenvalue, so the eigenvectors of separate components are written down."""
+    walk, degrees = affinity.normalised(graph), graph.sum(axis=1)
     components = csgraph.connected_components(walk > 1e-7, directed=False)[1]
     volumes = np.bincount(components, degrees)
     largest = np.argsort(-volumes, kind="stable")[: min(count, np.count_nonzero(volumes))]
     flat = (components[:, None] == largest) * np.sqrt(degrees[:, None] / volumes[largest])
     if len(largest) == count:
         return np.ones(count), flat
-    exact = walk.astype(float)
-    rest = LinearOperator(walk.shape, lambda v: exact @ v - 2 * flat @ (flat.T @ v), dtype=float)
+    exact, twice = walk.astype(float), 2 * flat.T
+    rest = LinearOperator(walk.shape, lambda v: exact @ v - np.dot(flat, np.dot(twice, v)), dtype=float)
     first = rng.standard_normal(len(degrees))
     values, vectors = eigsh(rest, count - len(largest), which="LA", tol=1e-3, ncv=2 * count + 20, v0=first)
     return np.append(np.ones(len(largest)), values), np.hstack([flat, vectors])
+
+
+def _by_filtering(
+    graph: sparse.csr_array, count: int, rng: np.random.Generator, cells: np.ndarray | None
+) -> Eigenpairs:
+    """From noise, plus the eigenvectors of the graph among the cells. It runs on JAX's device."""
+    n, width = graph.shape[0], matrix.rounded_up(count + 4, steps=4)
+    block = np.zeros((matrix.rounded_up(n, steps=8), width), np.float32)
+    block[:n] = (rng.random((n, width), np.float32) - np.float32(0.5)) / np.float32(10 * np.sqrt(n))
+    edges = affinity.to_edges(affinity.normalised(graph), len(block))
+    if cells is None:
+        values, vectors = _leading_eigenvectors(edges, block)
+    else:
+        gaps, guess = _among_cells(graph, cells, width, int(rng.integers(2**31)))
+        block[:n, : len(gaps)] += guess
+        values, vectors = _leading_eigenvectors(edges, block, float(1 - gaps[-1]), SHORT_PASSES)
+    return np.asarray(values), np.asarray(vectors)[:n]
+
+
+def _among_cells(graph: sparse.csr_array, cells: np.ndarray, count: int, seed: int) -> Eigenpairs:
+    """`lowest`, among the vectors that treat the rows of a cell alike."""
+    cells = np.unique(cells, return_inverse=True)[1].astype(np.int32)
+    members = neighbours.as_matrix(cells[:, None], np.ones(len(cells), np.float32), cells.max() + 1)
+    coarse = sparse.csr_array(members.T.tocsr() @ graph @ members)
+    values, vectors = lowest(coarse, count, seed)
+    shares = np.sqrt(graph.sum(axis=1) / coarse.sum(axis=1).clip(1e-30)[cells], dtype=np.float32)
+    return values, vectors[cells] * shares[:, None]

@@ -77,15 +77,15 @@ def _on_all_rows(
     task.progress("fitting the winner to all rows")
     viewer = rows.viewer(sample.k, RECIPE.fitted_rows)
     whole = Geometry(rows.x, rows.distinct, rows.counts, viewer, task.seed, task.neighbours)
-    points = whole.points(winner.view)
     prototypes = Prototypes.fit(viewer[winner.view](rows.x[sample.rows]), sample.counts, labels)
-    cells = prototypes.closest(points)
-    cells[rows.places[sample.rows]] = prototypes.homes
+    cells = prototypes.closest(whole.points(winner.view))
+    guess = prototypes.labels[cells]
+    guess[rows.places[sample.rows]] = labels
     order = np.argsort(cells, kind="stable")  # close rows come together, so that gathers hit the cache
-    whole, cells = whole.part(order), cells[order]
-    first = winner.partition(whole, guess=prototypes.labels[cells])
-    start = partial_labels.guided(winner, whole, first, given[whole.rows])
-    return whole, start, (prototypes.averaging @ support)[cells]
+    whole = dataclasses.replace(whole, cells=cells, placed={winner.view: whole.points(winner.view)})
+    whole = whole.part(order, winner.view)
+    start = partial_labels.guided(winner, whole, winner.partition(whole, guess[order]), given[whole.rows])
+    return whole, start, (prototypes.averaging @ support)[whole.cells]
 
 
 def _refined(

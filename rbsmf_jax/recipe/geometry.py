@@ -1,30 +1,17 @@
 """Some distinct rows as candidates and the judge see them. Each thing is computed once, on first use."""
 
 import dataclasses
-import functools
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from collections.abc import Mapping
 
 import numpy as np
 from scipy import sparse
 
-from rbsmf_jax.recipe import affinity, columns, eigenpairs, partitions
+from rbsmf_jax.recipe import affinity, columns, eigenpairs, partitions, trees
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.matrix import Matrix
+from rbsmf_jax.recipe.neighbours import Found, find_among, is_approximate
 from rbsmf_jax.recipe.views import Viewer
-
-Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-def _remembered(method: Method) -> Method:
-    @functools.wraps(method)
-    def lookup(self: "Geometry", *arguments: Any) -> Any:
-        key = (method.__name__, *arguments)
-        if key not in self.memory:
-            self.memory[key] = method(self, *arguments)
-        return self.memory[key]
-
-    return cast(Method, lookup)
+from rbsmf_jax.support.threads import once
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +28,10 @@ class Geometry:
     """The user's number of neighbours in a near graph."""
     own_graph: sparse.csr_array | None = None
     """The user's graph among `rows`."""
-    memory: dict[Any, Any] = dataclasses.field(default_factory=dict, init=False)
+    cells: np.ndarray | None = None
+    """A fine partition of many rows, from which their eigenvectors start."""
+    placed: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    """The points of the views in which they are known already."""
 
     @property
     def k(self) -> int:
@@ -53,16 +43,16 @@ class Geometry:
         """The graph that the factorization and the judge use: the user's, or else the near one."""
         return "near" if self.own_graph is None else "own"
 
-    def part(self, positions: np.ndarray) -> "Geometry":
-        """Some of the rows, or all in another order."""
-        graph = None if self.own_graph is None else self.own_graph[positions][:, positions]
-        part = dataclasses.replace(
-            self, rows=self.rows[positions], counts=self.counts[positions], own_graph=graph
+    def part(self, positions: np.ndarray, view: str) -> "Geometry":
+        """Some of the rows, or all in another order, with their points in `view`."""
+        return dataclasses.replace(
+            self,
+            rows=self.rows[positions],
+            counts=self.counts[positions],
+            own_graph=None if self.own_graph is None else self.own_graph[positions][:, positions],
+            cells=None if self.cells is None else self.cells[positions],
+            placed={view: self.points(view)[positions]},
         )
-        part.memory.update(
-            {key: value[positions] for key, value in self.memory.items() if key[0] == "points"}
-        )
-        return part
 
     def positions(self, rows: np.ndarray) -> np.ndarray:
         """Where each of these rows of the data stands among those at hand."""
@@ -70,13 +60,15 @@ class Geometry:
         lookup[self.rows] = np.arange(len(self.rows))
         return lookup[rows]
 
-    @_remembered
+    @once
     def points(self, view: str) -> np.ndarray:
+        if view in self.placed:
+            return self.placed[view]
         if 2 * len(self.rows) > self.x.shape[0]:  # cheaper than a copy of the rows
             return self.viewer[view](self.x)[self.rows]
         return self.viewer[view](self.x[self.rows])
 
-    @_remembered
+    @once
     def in_noise_units(self, view: str, axes: int) -> np.ndarray:
         """The view's leading axes, turned so that the noise is the identity.
 
@@ -91,16 +83,16 @@ class Geometry:
         noise += loadings[:, :axes].T * self.viewer.tie_noise[discrete] @ loadings[:, :axes]
         return points @ np.linalg.inv(np.linalg.cholesky(noise)).T.astype(np.float32)
 
-    @_remembered
+    @once
     def _discrete_columns(self, view: str) -> tuple[np.ndarray, np.ndarray]:
         """Those of a table in a linear view, and how far a unit of each one's normal score moves a point."""
-        fitted, discrete = self.viewer[view], np.flatnonzero(self.viewer.tie_noise)
+        discrete, fitted = np.flatnonzero(self.viewer.tie_noise), self.viewer[view]
         if fitted.unit_rows or not len(discrete):
             return discrete[:0], fitted.axes[:0]
         spreads = fitted.scaler(self.viewer.x).std(axis=0, dtype=float) / np.sqrt(1 - self.viewer.tie_noise)
         return discrete, (fitted.axes * spreads[:, None])[discrete].astype(np.float32)
 
-    @_remembered
+    @once
     def dequantised(self, view: str) -> np.ndarray:
         """The points with normal scores in place of each discrete column, so that none cuts a graph alone."""
         discrete, loadings = self._discrete_columns(view)
@@ -111,28 +103,43 @@ class Geometry:
         others = self.points(view) - (scaled - scaled.mean(axis=0)) @ fitted.axes[discrete]
         return others + columns.normal_scores(x[:, discrete], np.random.default_rng(self.seed)) @ loadings
 
-    @_remembered
+    def _degree(self, view: str, reach: str) -> int:
+        n = len(self.rows)
+        if reach == "far":
+            return affinity.far_count(n, self.k)
+        most = RECIPE.approximate_neighbours if is_approximate(self.points(view)) else n
+        return min(self.neighbours or min(affinity.near_count(n, self.k), most), n - 1)
+
+    def _nearest(self, view: str, count: int) -> Found:
+        return find_among(self.dequantised(view), min(count, len(self.rows) - 1))
+
+    @once
     def graph(self, view: str, reach: str) -> sparse.csr_array:
         """The `near`, `far` or `own` graph. An entry is the total weight between two rows' samples."""
         if reach == "own":
             return self.own_graph
-        n, points = len(self.rows), self.dequantised(view)
-        if reach == "near":
-            graph = affinity.affinity(points, min(self.neighbours or affinity.near_count(n, self.k), n - 1))
-        else:
-            count = affinity.far_count(n, self.k)
-            graph = affinity.affinity(points, count, local=count)
+        count = self._degree(view, reach)
+        local = count if reach == "far" else RECIPE.near_range[0]
+        graph = affinity.affinity(*self._nearest(view, count + 1), count, local)
+        if is_approximate(self.points(view)):
+            graph = affinity.without_weak_edges(graph, count)
         return affinity.with_duplicates(graph, self.counts)
 
-    @_remembered
+    @once
     def eigenpairs(self, view: str, reach: str, count: int) -> tuple[np.ndarray, np.ndarray]:
-        return eigenpairs.lowest(self.graph(view, reach), count, self.seed)
+        return eigenpairs.lowest(self.graph(view, reach), count, self.seed, self.cells)
 
     def embedding(self, view: str, reach: str) -> np.ndarray:
         """The diffusion map of a graph; of a far one, from just k eigenvectors."""
         count = self.k if reach == "far" else self.k + min(self.k, 50)
         return partitions.diffusion_map(*self.eigenpairs(view, reach, count), self.k)
 
-    @_remembered
+    @once
+    def rooted_counts(self) -> sparse.csr_array:
+        """The roots of word counts, from 0 to 1."""
+        words = sparse.csr_array(self.x[self.rows]).sqrt()
+        return (words / words.max()).astype(np.float32)
+
+    @once
     def tree(self, view: str) -> np.ndarray:
-        return partitions.spanning_tree(self.dequantised(view))
+        return trees.spanning_tree(self.dequantised(view), *self._nearest(view, RECIPE.near_range[0]))

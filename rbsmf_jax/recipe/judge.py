@@ -6,14 +6,12 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 
 from rbsmf_jax.recipe import criteria
-from rbsmf_jax.recipe.geometry import Geometry
 
 TABLE = Path(__file__).with_suffix(".json")
 
@@ -40,22 +38,12 @@ class Judge:
         return self.features(measured) @ list(self.weights.values()) + priors
 
 
-def measure(
-    geometry: Geometry, wanted: Collection[str], partitions: Sequence[np.ndarray]
+def with_agreement(
+    measured: Sequence[Mapping[str, float]], partitions: Sequence[np.ndarray], counts: np.ndarray
 ) -> list[dict[str, float]]:
-    """The `wanted` criteria of each partition, and its `agreement`: its mean ARI with its rivals."""
-    rivals = partitions[:: len(partitions) // 24 + 1]
-    return [
-        criteria.measure(geometry, wanted, labels)
-        | {"agreement": fmean(criteria.adjusted_rand(labels, rival, geometry.counts) for rival in rivals)}
-        for labels in partitions
-    ]
-
-
-def score(geometry: Geometry, partitions: Sequence[np.ndarray], names: Sequence[str]) -> np.ndarray:
-    """The verdict on rival partitions, which these candidates made."""
-    referee = load()[geometry.viewer.kind]["candidates"]
-    return referee.scores(measure(geometry, referee.weights, partitions), names)
+    """Each partition's criteria, and its `agreement`: its mean ARI with its rivals."""
+    agreements = criteria.adjusted_rands(partitions, partitions, counts).mean(axis=1)
+    return [{**values, "agreement": mean} for values, mean in zip(measured, agreements, strict=True)]
 
 
 @functools.cache

@@ -23,7 +23,10 @@ def are_outliers(x: Matrix, drawn: np.ndarray, each_column: bool, counts: bool) 
         scaler = dataclasses.replace(scaler, power=scaler.power / 2)
 
     def offsets(rows: Matrix) -> Matrix:
-        return matrix.map_cells(lambda cells: np.where(cells == cells, cells, 0), scaler(rows))
+        scaled = scaler(rows)
+        cells = matrix.stored(scaled)
+        cells[np.isnan(cells)] = 0
+        return scaled
 
     radii = matrix.map_rows(lambda rows: row_norms(offsets(rows)), x)
     positive = radii[drawn][radii[drawn] > 0]

@@ -11,20 +11,27 @@ from rbsmf_jax.problem import Problem
 from rbsmf_jax.recipe.matrix import pad, rounded_up
 from rbsmf_jax.support import compiled
 
-SMALL_ROWS = (256, 1024, 2048, 2816)
+SMALL_ROWS = (256, 1024, 2048)
 """Small data mostly compiles, so it gets few shapes: these rows, and powers of two for the other sizes."""
 _UNUSED_KEY = np.zeros(2, np.uint32)
 
 
-def padded(points: np.ndarray, counts: np.ndarray, k: int, start: np.ndarray, held: np.ndarray) -> Problem:
+def padded(
+    points: np.ndarray,
+    counts: np.ndarray,
+    k: int,
+    start: np.ndarray,
+    held: np.ndarray,
+    least_columns: int = 16,
+) -> Problem:
     """With rows of weight 0, columns of zeros and empty clusters."""
     n, d = points.shape
     if n <= SMALL_ROWS[-1]:
         rows = min(size for size in SMALL_ROWS if size >= n)
-        columns = rounded_up(max(d, 32 if rows == SMALL_ROWS[0] else 16))
-        clusters = rounded_up(max(k, 8 if rows == SMALL_ROWS[0] else 4))
+        columns, clusters = rounded_up(max(d, least_columns)), rounded_up(max(k, 8))
     else:
-        rows, columns, clusters = rounded_up(n, steps=8), rounded_up(max(d, 4), steps=4), rounded_up(k, steps=4)
+        rows = rounded_up(n, steps=8)
+        columns, clusters = rounded_up(max(d, 4), steps=4), rounded_up(k, steps=4)
     return Problem(
         pad(points, rows, columns),
         clusters,

@@ -1,12 +1,9 @@
-"""First partitions of weighted points: by k-means, along a graph, or along a spanning tree."""
-
-import warnings
+"""First partitions of weighted points: by k-means, or along a graph."""
 
 import numpy as np
+import sklearn
 from scipy import linalg, sparse
 from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics.pairwise import euclidean_distances
 
 from rbsmf_jax.recipe import matrix
 from rbsmf_jax.recipe.constants import RECIPE
@@ -34,11 +31,10 @@ def kmeans(
     affordable = min(int(3e7 / (sample.size * k)), runs)
     if affordable or not searches:
         searches.append(KMeans(k, n_init=max(affordable, 1), random_state=seed))
-    with warnings.catch_warnings(
-        action="ignore", category=ConvergenceWarning
-    ):  # fewer distinct points than k
+    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
         fits = [search.fit(sample, sample_weight=weights) for search in searches]
-    return min(fits, key=lambda fit: fit.inertia_).predict(points)
+        best = min(fits, key=lambda fit: fit.inertia_)
+        return best.labels_ if guess is None and len(rows) == len(points) else best.predict(points)
 
 
 def diffusion_map(values: np.ndarray, vectors: np.ndarray, k: int) -> np.ndarray:
@@ -71,41 +67,6 @@ def merged(graph: sparse.csr_array, labels: np.ndarray, k: int) -> np.ndarray:
         volumes[kept] += volumes[gone]
         owners[owners == gone] = kept
     return np.unique(owners, return_inverse=True)[1][labels]
-
-
-def spanning_tree(points: np.ndarray) -> np.ndarray:
-    """The n − 1 edges of the minimum spanning tree, shortest first, by Prim's algorithm."""
-    n = len(points)
-    squares = euclidean_distances(points.astype(float), squared=True)
-    gaps, parents, outside = np.full(n, np.inf), np.zeros(n, int), np.ones(n, bool)
-    lengths, newest = np.zeros(n), 0
-    for _ in range(n - 1):
-        outside[newest], gaps[newest] = False, np.inf
-        closer = outside & (squares[newest] < gaps)
-        gaps[closer], parents[closer] = squares[newest, closer], newest
-        newest = int(gaps.argmin())
-        lengths[newest] = gaps[newest]
-    children = 1 + np.argsort(lengths[1:], kind="stable")
-    return np.column_stack([children, parents[children]])
-
-
-def genie(edges: np.ndarray, counts: np.ndarray, k: int, gini: float) -> np.ndarray:
-    """Single linkage that must merge a smallest cluster while the sizes' Gini index is over `gini`.
-
-    Gagolewski, Bartoszuk and Cena 2016. `edges` is the spanning tree.
-    """
-    labels, sizes = np.arange(len(counts)), counts.astype(float)
-    ends, total = edges.T.copy(), sizes.sum()
-    for clusters in range(len(counts), k, -1):
-        ordered = np.sort(sizes)[-clusters:]
-        inequality = ordered @ np.arange(1 - clusters, clusters, 2) / ((clusters - 1) * total)
-        allowed = ends[0] != ends[1]
-        if inequality > gini:
-            allowed &= (sizes[ends[0]] == ordered[0]) | (sizes[ends[1]] == ordered[0])
-        kept, merged = ends[:, allowed.argmax()]
-        sizes[kept], sizes[merged] = sizes[kept] + sizes[merged], 0
-        labels[labels == merged] = ends[ends == merged] = kept
-    return np.unique(labels, return_inverse=True)[1]
 
 
 def with_none_empty(labels: np.ndarray, k: int, held: np.ndarray) -> np.ndarray:

@@ -3,13 +3,13 @@
 import dataclasses
 
 import numpy as np
-from scipy import sparse
 
 from rbsmf_jax.recipe import matrix, neighbours
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.impute import Imputer
 from rbsmf_jax.recipe.matrix import Matrix
 from rbsmf_jax.recipe.prepared import are_empty
+from rbsmf_jax.recipe.scale import Scaler
 from rbsmf_jax.recipe.views import View
 
 
@@ -35,10 +35,7 @@ class Ballot:
         weights = (gaps[:, :1] / gaps) ** self.sharpness
         weights[squares[:, 0] < self.coincident, 1:] = 0
         weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
-        offsets = np.arange(len(queries) + 1) * count
-        votes = sparse.csr_array(
-            (weights.ravel(), indices.ravel(), offsets), (len(queries), len(self.points))
-        )
+        votes = neighbours.as_matrix(indices, weights, len(self.points))
         return votes @ self.memberships, votes @ self.support
 
 
@@ -65,7 +62,7 @@ class Predictor:
         filled = self.imputer(x) if missing else x
         memberships, support = self.place(filled, missing=False)
         labels = memberships.argmax(axis=1)
-        distances = matrix.distances(self.imputer.scaler(filled), self.centres, labels)
+        distances = scaled_distances(filled, self.imputer.scaler, self.centres, labels)
         return labels, *self.weigh(x, missing, distances, memberships.max(axis=1) * support)
 
     def weigh(
@@ -80,3 +77,12 @@ class Predictor:
             observed[empty], scores[empty] = 0, self.ordinary_score
         trust = observed * self.ordinary_score / scores.clip(self.ordinary_score)
         return support.clip(0, 1) * trust, scores
+
+
+def scaled_distances(x: Matrix, scaler: Scaler, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """From each scaled row to the centre of its label."""
+
+    def of_run(rows: slice) -> np.ndarray:
+        return matrix.distances(scaler(matrix.row_run(x, rows)), centres, labels[rows])
+
+    return np.concatenate(matrix.by_blocks(of_run, x))

@@ -91,10 +91,11 @@ class Rows:
 
     def sample(self, most: int, needed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """About `most` positions in `distinct`, and their counts. Small groups and the `needed` are in."""
-        chosen, counts = matrix.representatives(self.counts, most)
-        if len(chosen) == len(self.distinct):
-            return chosen, counts
-        further = np.setdiff1d(np.append(self._rare, [] if needed is None else needed).astype(int), chosen)
+        if len(self.distinct) <= most:
+            return np.arange(len(self.distinct)), self.counts
+        further = np.union1d(self._rare, [] if needed is None else needed).astype(int)
+        chosen, counts = matrix.representatives(self.counts, max(most - len(further), most // 2))
+        further = np.setdiff1d(further, chosen)
         return np.append(chosen, further), np.append(counts, np.ones_like(further))
 
     def viewer(self, k: int, most: int) -> views.Viewer:
@@ -113,7 +114,10 @@ class Rows:
         The parts are the cells of a farthest-first traversal (Gonzalez 1985) in a random projection.
         """
         sketch = np.random.default_rng(0).standard_normal((self.x.shape[1], 16), np.float32)
-        points = matrix.map_rows(lambda rows: self.imputer.scaler(rows) @ sketch, self.x)[self.distinct]
+        scaler = self.imputer.scaler
+        if isinstance(self.x, np.ndarray):  # remote rows are remote without the bend, which is dear
+            scaler = dataclasses.replace(scaler, power=np.ones_like(scaler.power))
+        points = matrix.map_rows(lambda rows: scaler(rows) @ sketch, self.x)[self.distinct]
         points -= points.mean(axis=0)
         squares = np.vecdot(points, points)
         gaps, cells = np.full(len(points), np.inf, np.float32), np.zeros(len(points), int)
@@ -136,7 +140,7 @@ def _allowance(x: Matrix, most: int) -> int:
 
 
 def _draw(x: Matrix, order: np.ndarray, most: int) -> np.ndarray:
-    return order[matrix.draw(np.ones(len(order), int), _allowance(x, most))]
+    return order[matrix.spaced(len(order), _allowance(x, most))]
 
 
 def _in_its_storage(x: Matrix, order: np.ndarray, levels: list[list[str]]) -> tuple[Matrix, str]:

@@ -1,6 +1,7 @@
 """Maps of each column that free the result from units and offsets."""
 
 import dataclasses
+import functools
 
 import numpy as np
 from scipy import sparse
@@ -39,12 +40,22 @@ class Scaler:
 
     @np.errstate(over="ignore")
     def _dense(self, x: np.ndarray) -> np.ndarray:
-        x = x - self.low
-        x *= self.gain
-        x = x.astype(np.float32).clip(-self.largest, self.largest)
+        low, gain = self._single if x.dtype == np.float32 else (self.low, self.gain)
+        x = x - low
+        x *= gain
+        x = x.astype(np.float32, copy=False)
+        x.clip(-self.largest, self.largest, out=x)
         if self.total:
             x *= self._depth_gains(x)[:, None]
         return _bend(x, self.power)
+
+    @functools.cached_property
+    @np.errstate(over="ignore")
+    def _single(self) -> tuple[np.ndarray, np.ndarray]:
+        """`low` and `gain` in float32, which is twice as quick, unless that would change them."""
+        low, gain = self.low.astype(np.float32), self.gain.astype(np.float32)
+        exact = (low == self.low).all() and np.allclose(gain, self.gain, atol=0)
+        return (low, gain) if exact else (self.low, self.gain)
 
     def _depth_gains(self, x: Matrix) -> np.ndarray:
         depths = abs(x).sum(axis=1)
@@ -59,15 +70,17 @@ class Scaler:
 
 
 def _bend(values: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """NumPy's `power` and `log1p` are several times slower than its `exp` and `log`."""
     values = values.astype(np.float32, copy=False)
     if (power == 1).all():
         return values
-    sizes = np.abs(values)
-    if (power == LOG).all():
-        return np.copysign(np.log1p(sizes), values)
-    bent = np.sqrt(sizes) if (power == 0.5).all() else (sizes + np.float32(1e-30)) ** np.float32(power)
-    if (power == LOG).any():
-        bent = np.where(power == LOG, np.log1p(sizes), bent)
+    sizes, logged = np.abs(values), power == LOG
+    if (power == 0.5).all():
+        return np.sqrt(sizes) * np.sign(values)
+    bent = np.log(sizes + np.where(logged, np.float32(1), np.float32(1e-30)))
+    if not logged.all():
+        raised = np.exp(bent * power.astype(np.float32))
+        bent = np.where(logged, bent, raised) if logged.any() else raised
     return bent * np.sign(values)
 
 

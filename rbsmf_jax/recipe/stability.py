@@ -30,7 +30,7 @@ def stability(
     jaccard, agreement = np.zeros(k), np.zeros(n)
     for _ in range(resamples):
         drawn = np.sort(rng.choice(n, size, replace=False))
-        part = dataclasses.replace(geometry.part(drawn), seed=int(rng.integers(2**31)))
+        part = dataclasses.replace(geometry.part(drawn, winner.view), seed=int(rng.integers(2**31)))
         found = partial_labels.guided(winner, part, winner.partition(part), given[drawn])
         prototypes = Prototypes.fit(part.points(winner.view), part.counts, found)
         again = prototypes.labels[prototypes.closest(geometry.points(winner.view))]

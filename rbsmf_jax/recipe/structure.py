@@ -14,6 +14,7 @@ from rbsmf_jax.recipe.axes import principal_axes
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.matrix import Matrix
 from rbsmf_jax.recipe.views import Viewer
+from rbsmf_jax.support import threads
 
 AXES = 8
 
@@ -23,20 +24,19 @@ def has_structure(viewer: Viewer) -> bool:
     rng = np.random.default_rng(0)
     if viewer.is_narrow:
         graded = ~columns.has_few_values(viewer.as_observed)
-        directions = viewer.as_observed[:, graded]
         dependent = _dependent_columns(viewer)
         if (dependent & ~graded).any():  # no Gaussian has such columns
             return True
-        points = (
-            _principal(np.float32(stats.zscore(viewer.as_observed[:, dependent])))[1]
-            if dependent.any()
-            else None
-        )
+        scores = np.float32(stats.zscore(viewer.as_observed[:, dependent]))
+        if dependent.any() and not is_gaussian(_principal(scores)[1], rng):
+            return True
+        directions = viewer.as_observed[:, graded]
     else:
-        directions, points = viewer["raw"](viewer.as_observed)[:, :AXES], _shared_axes(viewer, rng)
-    if any(has_valley(direction, rng) for direction in directions.T):
-        return True
-    return points is not None and not is_gaussian(points, rng)
+        points = _shared_axes(viewer, rng)
+        if points is not None and not is_gaussian(points, rng):
+            return True
+        directions = viewer["raw"](viewer.as_observed)[:, :AXES]
+    return any(has_valley(direction, rng) for direction in directions.T)
 
 
 def _dependent_columns(viewer: Viewer) -> np.ndarray:
@@ -48,9 +48,8 @@ def _dependent_columns(viewer: Viewer) -> np.ndarray:
 
 def _shared_axes(viewer: Viewer, rng: np.random.Generator) -> np.ndarray | None:
     """The principal components of wide data that are clearly stronger than the null's (Horn 1965)."""
-    scaled = viewer["profile"].scaler(viewer.as_observed[: RECIPE.judged_rows])
-    values, points = _principal(scaled)
-    chance = _principal(_shuffled(scaled, rng))[0]
+    scaled = viewer.profile_scaler(viewer.as_observed[: RECIPE.judged_rows])
+    (values, points), (chance, _) = threads.each(_principal, [scaled, _shuffled(scaled, rng)])
     count = int(np.sum(values[: len(chance)] > 1.1 * chance[: len(values)]))
     return points[:, :count] if count else None
 
@@ -66,7 +65,8 @@ def _shuffled(x: Matrix, rng: np.random.Generator) -> Matrix:
     n = x.shape[0]
     shifts = np.asarray(rng.integers(n, size=x.shape[1]))
     if isinstance(x, np.ndarray):
-        return np.take_along_axis(x, (np.arange(n)[:, None] + shifts) % n, axis=0)
+        windows = np.lib.stride_tricks.sliding_window_view(np.vstack([x, x]), n, axis=0)
+        return windows[shifts, np.arange(len(shifts))].T
     cells = x.tocoo()
     return sparse.csr_array((cells.data, ((cells.row + shifts[cells.col]) % n, cells.col)), x.shape)
 

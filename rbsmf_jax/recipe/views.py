@@ -1,17 +1,15 @@
 """Views: the coordinates in which candidates look for groups. Each weighs the columns in its own way."""
 
 import dataclasses
-import functools
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.extmath import row_norms
 
 from rbsmf_jax.recipe import columns, matrix, scale
 from rbsmf_jax.recipe.axes import principal_axes
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.matrix import Matrix
 from rbsmf_jax.recipe.scale import Scaler
+from rbsmf_jax.support.threads import once
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,8 +22,11 @@ class View:
     unit_rows: bool = False
 
     def __call__(self, x: Matrix) -> np.ndarray:
-        points = matrix.map_rows(lambda rows: self.scaler(rows) @ self.axes, x) + self.offset
-        return unit_rows(points) if self.unit_rows else points
+        def of_rows(rows: Matrix) -> np.ndarray:
+            points = self.scaler(rows) @ self.axes + self.offset
+            return unit_rows(points) if self.unit_rows else points
+
+        return matrix.map_rows(of_rows, x)
 
     def reweighted(self, weights: np.ndarray) -> "View":
         """The leading axes, each times its weight, and rows of unit length."""
@@ -60,70 +61,73 @@ class Viewer:
         """The view that stands in for this one."""
         return name if self.each_column or name == "whitened" else "raw"
 
-    @functools.cached_property
+    @property
+    @once
     def raw(self) -> View:
         """The columns in their own proportions."""
         return self._principal(scale.to_unit_range(self.x, each_column=False))[0]
 
-    @functools.cached_property
+    @property
+    @once
     def ranged(self) -> View:
         """Each column in its own range, as in the paper."""
         return self._principal(scale.to_unit_range(self.x, each_column=True))[0]
 
-    @functools.cached_property
+    @property
+    @once
     def whitened(self) -> View:
         """Columns in their ranges, a constant appended, unit rows, and the strongest axes levelled.
 
         Those axes are often brightness or length rather than group.
         """
         scaler = base_scaler(self.x, self.kind, self.each_column)
-        scaled = scaler(self.x)
-        lift = np.full((scaled.shape[0], 1), RECIPE.lift, np.float32)
-        lifted = (
-            np.hstack([scaled, lift])
-            if isinstance(scaled, np.ndarray)
-            else sparse.hstack([scaled, lift], "csr")
-        )
-        lifted = lifted * (1 / row_norms(lifted)[:, None])
+        lifted = matrix.lifted_unit_rows(scaler(self.x), RECIPE.lift)
         values, axes = principal_axes(lifted, np.zeros(lifted.shape[1]), self._count)
         view = View(scaler, axes[:-1], np.float32(RECIPE.lift) * axes[-1])
         levelled = min(self.k, int(np.ceil(RECIPE.levelled_share * np.count_nonzero(scaler.gain))))
         return view.reweighted(_levelling(values, levelled) if self.each_column else np.ones(len(values)))
 
-    @functools.cached_property
+    @property
+    @once
     def unskewed(self) -> View:
         """z-scores of logged columns, in which a discrete column counts less."""
         return self._standardised(self._unskewing, np.ones(self.x.shape[1]))
 
-    @functools.cached_property
+    @property
+    @once
     def weighted(self) -> View:
         """The unskewed view, in which a column that depends on no other hardly counts."""
         return self._standardised(self._unskewing, self._dependence_weights)
 
-    @functools.cached_property
+    @property
+    @once
     def linear(self) -> View:
         """The weighted view with no logarithms."""
         return self._standardised(scale.to_unit_range(self.x, each_column=True), self._dependence_weights)
 
-    @functools.cached_property
+    @property
+    @once
     def profile(self) -> View:
         """The angle between rows of one depth; word counts are rooted, and rare words weigh more."""
         view, values = self._profiles
         return view.reweighted(np.ones(len(values)))
 
-    @functools.cached_property
+    @property
+    @once
     def levelled(self) -> View:
         """The profiles with their k strongest axes levelled."""
         view, values = self._profiles
         return view.reweighted(_levelling(values, self.k))
 
-    @functools.cached_property
+    @property
+    @once
     def leading(self) -> View:
         """The k + 2 strongest axes of the profiles."""
         view, values = self._profiles
         return view.reweighted(np.ones(len(values[: self.k + 2])))
 
-    @functools.cached_property
+    @property
+    @once
     def logged(self) -> View:
         """z-scores of logs, with each axis over the root of its singular value."""
         scaler = (
@@ -134,7 +138,8 @@ class Viewer:
         view, values = self._principal(scaler, standardise=True)
         return view.reweighted(values**-0.5)
 
-    @functools.cached_property
+    @property
+    @once
     def tie_noise(self) -> np.ndarray:
         """For each column, the share of a Gaussian's variance that its ties hide; 0 unless it is discrete."""
         shares = np.zeros(self.x.shape[1])
@@ -143,10 +148,16 @@ class Viewer:
             shares[discrete] = columns.tied_variance(self.as_observed[:, discrete])
         return shares.clip(0, 1 - 1e-3)
 
-    @functools.cached_property
+    @property
+    @once
     def as_observed(self) -> Matrix:
         """`x` for judging what its columns are like. A filled cell would be a new value, and a dependence."""
         return self.x if self.gaps is None else columns.redrawn(self.x, self.gaps, self.sources)
+
+    @property
+    @once
+    def profile_scaler(self) -> Scaler:
+        return scale.to_roots(self.x) if self.kind == "words" else scale.to_shares(self.x)
 
     @property
     def is_narrow(self) -> bool:
@@ -157,21 +168,25 @@ class Viewer:
         count = self.k + RECIPE.spare_axes
         return min(count if self.is_narrow else round(2.5 * count), RECIPE.most_axes)
 
-    @functools.cached_property
+    @property
+    @once
     def _signed(self) -> bool:
         return bool(matrix.stored(self.x).min(initial=0) < 0)
 
-    @functools.cached_property
+    @property
+    @once
     def _unskewing(self) -> Scaler:
         return columns.unskewing(self.as_observed)
 
-    @functools.cached_property
+    @property
+    @once
     def _dependence_weights(self) -> np.ndarray:
         return np.sqrt(RECIPE.independent_weight + columns.dependence(self.as_observed, self.sources))
 
-    @functools.cached_property
+    @property
+    @once
     def _profiles(self) -> tuple[View, np.ndarray]:
-        return self._principal(scale.to_roots(self.x) if self.kind == "words" else scale.to_shares(self.x))
+        return self._principal(self.profile_scaler)
 
     def _standardised(self, scaler: Scaler, weights: np.ndarray) -> View:
         spreads = weights * columns.spreads(self.as_observed) * np.sqrt(1 - self.tie_noise)
@@ -183,14 +198,17 @@ class Viewer:
         """The principal axes of the scaled and weighted columns, and their singular values."""
         scaled = scaler(self.x)
         mean = matrix.column_means(scaled)
+        offset = -mean
+        if isinstance(scaled, np.ndarray):
+            scaled -= mean.astype(np.float32)
+            offset = np.zeros_like(mean)
         if standardise:
-            squares = matrix.column_means(
-                matrix.map_cells(lambda cells: np.square(cells, dtype=float), scaled)
-            )
-            variance = squares - mean**2
-            weights = weights / np.sqrt(np.where(variance > 1e-12 * squares, variance, np.inf))
+            variance = matrix.column_means(matrix.map_cells(np.square, scaled)) - offset**2
+            weights = weights / np.sqrt(np.where(variance > 1e-12 * mean**2, variance, np.inf))
         weights = np.broadcast_to(weights, mean.shape).astype(np.float32)
-        values, axes = principal_axes(scaled * weights, -mean * weights, self._count)
+        if (weights != 1).any():
+            scaled = matrix.scale_columns(scaled, weights)
+        values, axes = principal_axes(scaled, offset * weights, self._count)
         axes = weights[:, None] * axes
         return View(scaler, axes, (-mean @ axes).astype(np.float32)), values
 

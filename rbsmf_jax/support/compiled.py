@@ -9,6 +9,7 @@ import hashlib
 import inspect
 import os
 import pickle
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -33,17 +34,19 @@ def kept(jitted: Any) -> Callable[..., Any]:
     cache gets that instead, since code that came from there cannot be stored again.
     """
     programs: dict[str, Any] = {}
+    lock = threading.Lock()
 
     @functools.wraps(jitted)
     def call(*arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(arguments)
         key = repr((structure, list(map(jax.typeof, leaves)), jax.config.values))
-        if key in programs:
-            return programs[key](*arguments)
-        if jax.config.values["jax_compilation_cache_dir"] or jax.process_count() > 1:
-            return jitted(*arguments)
-        programs[key], result = _first_call(jitted, arguments, key)
-        return result
+        with lock:
+            if key in programs:
+                return programs[key](*arguments)
+            if jax.config.values["jax_compilation_cache_dir"] or jax.process_count() > 1:
+                return jitted(*arguments)
+            programs[key], result = _first_call(jitted, arguments, key)
+            return result
 
     return call
 

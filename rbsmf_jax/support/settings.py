@@ -1,6 +1,7 @@
 """What the commands set for their process: the cache folder, XLA's flags and the CPU devices."""
 
 import contextlib
+import functools
 import os
 import warnings
 from pathlib import Path
@@ -67,6 +68,7 @@ def study_flags() -> str:
     return f"{_PATIENT_PROCESSES} {os.environ.get('XLA_FLAGS', _QUICKER_SWEEP)}"
 
 
+@functools.cache
 def usable_cores() -> int:
     """The cores that this process may use, under its affinity and its container's CPU quota."""
     import joblib

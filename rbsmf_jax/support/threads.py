@@ -1,11 +1,21 @@
-"""Keeping the libraries' threads out of each other's way."""
+"""Work on all cores, with the libraries' threads kept out of each other's way."""
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
 
 from threadpoolctl import ThreadpoolController
 
+from rbsmf_jax.support import settings
+
+Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+_this_thread = threading.local()
 _first_process: int | None = None
 """The process in which this package first started threads."""
 
@@ -28,3 +38,45 @@ def managed(controller: ThreadpoolController, uses_jax: bool) -> Iterator[None]:
     limited = controller if forked else controller.select(threading_layer="pthreads")
     with limited.limit(limits=1):
         yield
+
+
+@functools.cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def available() -> int:
+    """The threads to use: one inside `each`, and else a core each, within the user's limit on OpenMP."""
+    if getattr(_this_thread, "is_worker", False):
+        return 1
+    limits = (library.num_threads for library in _openmp().lib_controllers)
+    return min([settings.usable_cores(), 16, *limits])
+
+
+def each(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    """`work` on every item, on all cores."""
+
+    def become_worker() -> None:
+        _this_thread.is_worker = True
+        _openmp().limit(limits=1)  # OpenMP's limit is a thread's own
+
+    count = min(available(), len(items))
+    if count < 2:
+        return list(map(work, items))
+    with ThreadPoolExecutor(count, initializer=become_worker) as pool:
+        return list(pool.map(work, items))
+
+
+def once(method: Method) -> Method:
+    """Remembers a method's result for each set of arguments. A thread waits for one that is under way."""
+
+    @functools.wraps(method)
+    def recall(self: Any, *arguments: Any) -> Any:
+        memory = vars(self).setdefault("_memory", {})
+        lock, results = memory.setdefault((method.__name__, *arguments), (threading.Lock(), []))
+        with lock:
+            if not results:
+                results.append(method(self, *arguments))
+        return results[0]
+
+    return cast(Method, recall)
