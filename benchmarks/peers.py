@@ -94,18 +94,18 @@ def umap_kmeans(x: Any, k: int) -> np.ndarray:
     return kmeans(UMAP(n_components=10, min_dist=0, compatibility_layout=False).fit_transform(x), k)
 
 
-def svd_umap_kmeans(x: Any, k: int) -> np.ndarray:
-    """The usual pipeline for large counts."""
-    return umap_kmeans(_words(x), k)
-
-
 def leiden(x: np.ndarray, k: int) -> np.ndarray:
     """On 15 neighbours, with the resolution bisected until it gives k communities, or as near as it came."""
     import igraph
 
-    graph = igraph.Graph(
-        len(x), np.transpose(neighbors.kneighbors_graph(x, 15).nonzero()).tolist()
-    ).simplify()
+    if len(x) > 10_000:
+        from pynndescent import NNDescent
+
+        nearest = NNDescent(x, n_neighbors=16).neighbor_graph[0][:, 1:]
+    else:
+        nearest = neighbors.NearestNeighbors(n_neighbors=15).fit(x).kneighbors(return_distance=False)
+    pairs = np.column_stack([np.repeat(np.arange(len(x)), 15), nearest.ravel()])
+    graph = igraph.Graph(len(x), pairs.tolist()).simplify()
     low, high, found = 1e-4, 50.0, []
     for _ in range(16):
         resolution = np.sqrt(low * high)
@@ -114,6 +114,13 @@ def leiden(x: np.ndarray, k: int) -> np.ndarray:
             break
         low, high = (resolution, high) if len(found[-1]) < k else (low, resolution)
     return np.array(min(found, key=lambda communities: abs(len(communities) - k)).membership)
+
+
+def evoc(x: np.ndarray, k: int) -> np.ndarray:
+    """Its noise counts as one cluster."""
+    from evoc import EVoC
+
+    return EVoC(approx_n_clusters=k).fit_predict(x)
 
 
 GIVEN_K: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {

@@ -1,113 +1,110 @@
 """Time, peak memory and accuracy beside the peers, each run in a new process.
 
-    python -m benchmarks.speed [--parts large,growth,interfaces] [--plot cost.png]
+    python -m benchmarks.speed [--parts large,million,sets,growth,interfaces] [--sets FOLDER]
 
-"first" includes compilation, ours and UMAP's alike; "again" is a second fit in the same process. Imports
-are shown apart, beyond scikit-learn's. Peak memory is the whole process's, data included.
-Needs the `bench` extra.
+Each method runs twice, and the second run finds its compiled code on disk. With --fresh the first one starts
+from empty caches, as the very first run on a machine does. Imports are not counted, and peak memory is the
+whole process's, data included. Needs the `bench` extra.
 """
 
 import argparse
+import importlib
 import multiprocessing
+import os
 import resource
 import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+import numpy as np
 
-from benchmarks import peers, table, workloads
+from benchmarks import labelled, peers, table, workloads
+from benchmarks.labelled import Labelled
 
 Row = dict[str, Any]
-METHODS = peers.GIVEN_K | {
-    "SVD, UMAP": peers.svd_umap_kmeans,
-    "PCA, UMAP": lambda x, k: peers.umap_kmeans(peers.PREPARATIONS["signals"](x), k),
+Method = Callable[[Labelled], np.ndarray]
+
+
+def _ours(data: Labelled, choose_k: bool = False, batches: int = 0) -> np.ndarray:
+    from rbsmf_jax import RBSMF
+
+    batch = np.arange(len(data.y)) % batches if batches else None
+    return RBSMF("auto" if choose_k else data.k, random_state=0).fit(data.x, batch=batch).labels_
+
+
+def _prepared(peer: Callable[[np.ndarray, int], np.ndarray]) -> Method:
+    return lambda data: peer(peers.PREPARATIONS[data.family](data.x), data.k)
+
+
+METHODS: dict[str, tuple[Method, str]] = {
+    "RBSMF": (_ours, "rbsmf_jax.estimators.rbsmf"),
+    "RBSMF, choosing k": (lambda data: _ours(data, choose_k=True), "rbsmf_jax.estimators.rbsmf"),
+    "RBSMF, 4 batches": (lambda data: _ours(data, batches=4), "rbsmf_jax.estimators.rbsmf"),
+    "UMAP, k-means": (_prepared(peers.umap_kmeans), "umap"),
+    "Leiden": (_prepared(peers.leiden), "pynndescent"),
+    "EVoC": (lambda data: peers.evoc(data.x, data.k), "evoc"),
+    "k-means, 10 starts": (lambda data: peers.kmeans(data.x, data.k), "sklearn.cluster"),
 }
-LARGE = (
-    ("fashion", 400, ("RBSMF", "PCA, UMAP")),
-    ("fashion", 70_000, ("RBSMF", "PCA, UMAP")),
-    ("words", 100_000, ("RBSMF", "SVD, UMAP")),
-    ("many", 20_000, ("RBSMF", "spectral")),
-)
+"""Each with the module to import beforehand. UMAP and Leiden follow their family's usual preparation."""
+FAMILIES = {"fashion": "signals", "words": "words"}
 GROWTH = (
-    ("blobs", 1000, ("RBSMF", "k-means", "spectral", "UMAP")),
-    ("blobs", 10_000, ("RBSMF", "k-means", "spectral", "UMAP")),
-    ("blobs", 100_000, ("RBSMF", "k-means", "UMAP")),
-    ("blobs", 1_000_000, ("RBSMF", "k-means")),
+    ("blobs", 100_000, "RBSMF"),
+    ("words", 100_000, "RBSMF"),
+    ("moons", 100_000, "RBSMF"),
+    ("many", 10_000, "RBSMF"),
+    ("blobs", 10_000, "RBSMF, choosing k"),
+    ("blobs", 10_000, "RBSMF, 4 batches"),
 )
 
 
-def measure(workload: str, n: int, method: str) -> Row:
-    """Runs in its own process."""
+def measure(workload: str | Path, n: int, method: str) -> Row:
+    """Runs in its own process, on n rows of a workload or on every set of a folder."""
     warnings.simplefilter("ignore")
-    x, y = getattr(workloads, workload)(n)
-    k, model, begin = int(y.max()) + 1, None, time.perf_counter()
-    if method == "RBSMF":
-        from rbsmf_jax import RBSMF
-
-        model = RBSMF(k, random_state=0)
-    elif "UMAP" in method:
-        import umap  # noqa: F401
-    importing = time.perf_counter() - begin
-
-    def timed(work: Any, *arguments: Any) -> tuple[float, Any]:
-        begin = time.perf_counter()
-        result = work(*arguments)
-        return time.perf_counter() - begin, result
-
-    first, labels = timed(model.fit_predict, x) if model else timed(METHODS[method], x, k)
+    if isinstance(workload, Path):
+        sets = labelled.load(workload)
+    else:
+        sets = [Labelled(workload, FAMILIES.get(workload, "shapes"), *getattr(workloads, workload)(n))]
+    work, module = METHODS[method]
+    importlib.import_module(module)
+    begin = time.perf_counter()
+    found = list(map(work, sets))
+    seconds = time.perf_counter() - begin
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    again = predict = ""
-    if model and n <= 100_000:
-        again = f"{timed(model.fit, x)[0]:.2f}"
-        predict = f"{timed(model.predict, x[:70_000] * 0.99)[0]:.2f}"
+    ari = np.mean([data.ari(labels) for data, labels in zip(sets, found, strict=True)])
+    return {"seconds": f"{seconds:.2f}", "peak GB": f"{peak / 1e9:.2f}", "ARI": ari}
+
+
+def twice(workload: str | Path, n: int, method: str) -> Row:
+    def in_new_process() -> Row:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            return pool.submit(measure, workload, n, method).result()
+
+    first = in_new_process()["seconds"]
     return {
-        "data": workload,
-        "n": n,
+        "data": Path(workload).name,
+        "rows": n or "",
         "method": method,
-        "import, s": importing,
-        "first, s": first,
-        "again, s": again,
-        "predict, s": predict,
-        "peak GB": peak / 1e9,
-        "ARI": adjusted_rand_score(y, labels),
-        "NMI": normalized_mutual_info_score(y, labels),
-    }
+        "first run": first,
+    } | in_new_process()
 
 
-def compare(cases: Sequence[tuple[str, int, Sequence[str]]]) -> Iterator[Row]:
-    for workload, n, methods in cases:
-        if workload == "fashion" and not workloads.FASHION.exists():
-            print(
-                f"fashion is left out: {workloads.FASHION} is missing; set FASHION_MNIST_DIR", file=sys.stderr
-            )
-            continue
-        for method in methods:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                row = pool.submit(measure, workload, n, method).result()
-            if method == "RBSMF":
-                ours = row["first, s"]
-            yield row | {"time over ours": f"{row['first, s'] / ours:.1f}"}
+def beside(workload: str | Path, n: int, rivals: Sequence[str]) -> Iterator[Row]:
+    ours = twice(workload, n, "RBSMF")
+    yield ours | {"time over ours": ""}
+    for method in rivals:
+        row = twice(workload, n, method)
+        yield row | {"time over ours": f"{float(row['seconds']) / float(ours['seconds']):.2f}"}
 
 
-def plot(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(8, 3.2), layout="constrained")
-    for axes, column, label in zip(
-        figure.subplots(1, 2), ("first, s", "peak GB"), ("seconds", "peak GB"), strict=True
-    ):
-        for method in dict.fromkeys(row["method"] for row in rows):
-            own = [row for row in rows if row["method"] == method]
-            axes.loglog([row["n"] for row in own], [row[column] for row in own], "o-", label=method)
-        axes.set(xlabel="samples", ylabel=label)
-    axes.legend()
-    figure.savefig(path, dpi=100)
+def growth() -> Iterator[Row]:
+    for workload, n, method in GROWTH:
+        yield twice(workload, n, method)
+        yield twice(workload, 10 * n, method)
 
 
 def every_interface() -> Iterator[Row]:
@@ -121,19 +118,29 @@ def every_interface() -> Iterator[Row]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--parts", default="large,growth,interfaces")
-    parser.add_argument("--plot", type=Path, default=Path("runs/cost.png"))
+    parser.add_argument("--parts", default="large,million,growth,interfaces")
+    parser.add_argument("--sets", type=Path, help="the folder of labelled sets, for the part `sets`")
+    parser.add_argument("--fresh", action="store_true")
     options = parser.parse_args()
-    parts = options.parts.split(",")
-    if unknown := set(parts) - {"large", "growth", "interfaces"}:
+    parts = {
+        "large": lambda: beside("fashion", 70_000, ["UMAP, k-means", "Leiden", "EVoC"]),
+        "million": lambda: beside("blobs", 1_000_000, ["k-means, 10 starts"]),
+        "sets": lambda: beside(options.sets, 0, ["UMAP, k-means"]),
+        "growth": growth,
+        "interfaces": every_interface,
+    }
+    wanted = options.parts.split(",")
+    if unknown := set(wanted) - set(parts):
         parser.error(f"no part named {unknown.pop()!r}")
-    if "large" in parts:
-        table.show("Beside the peers", compare(LARGE))
-    if "growth" in parts:
-        options.plot.parent.mkdir(parents=True, exist_ok=True)
-        plot(table.show("Cost against n", compare(GROWTH)), options.plot)
-    if "interfaces" in parts:
-        table.show("Every interface", every_interface())
+    if "sets" in wanted and not options.sets:
+        parser.error("the part `sets` needs --sets")
+    if "large" in wanted and not workloads.FASHION.exists():
+        parser.error(f"the part `large` needs Fashion-MNIST in {workloads.FASHION}, or in FASHION_MNIST_DIR")
+    for part in wanted:
+        with tempfile.TemporaryDirectory() as cache:
+            if options.fresh:
+                os.environ.update(XDG_CACHE_HOME=cache, NUMBA_CACHE_DIR=cache)
+            table.show(part, parts[part]())
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.datasets import make_blobs
+from sklearn.datasets import make_blobs, make_moons
 
 FASHION = Path(os.environ.get("FASHION_MNIST_DIR", "/usr/share/datasets/fashion-mnist"))
 """The four gzipped IDX files (Xiao, Rasul and Vollgraf 2017), as Debian's dataset-fashion-mnist has them."""
@@ -24,7 +24,12 @@ def fashion(n: int) -> tuple[Any, np.ndarray]:
 
 
 def blobs(n: int) -> tuple[Any, np.ndarray]:
+    """64 columns and 20 clusters."""
     return make_blobs(n, 64, centers=20, cluster_std=9, random_state=0)
+
+
+def moons(n: int) -> tuple[Any, np.ndarray]:
+    return make_moons(n, noise=0.08, random_state=0)
 
 
 def many(n: int) -> tuple[Any, np.ndarray]:
@@ -36,10 +41,16 @@ def words(n: int) -> tuple[Any, np.ndarray]:
     """Counts of 100 words from a Zipf law over 50,000; 15% of them follow one of 20 topics' own ranking."""
     rng, size, length = np.random.default_rng(0), 50_000, 100
     topics, zipf = rng.integers(20, size=n), 1 / np.arange(1, size + 1)
-    ranks = rng.choice(size, (n, length), p=zipf / zipf.sum())
     rankings = np.array([rng.permutation(size) for _ in range(20)])
-    drawn = np.where(rng.random(ranks.shape) < 0.15, rankings[topics[:, None], ranks], ranks).astype(np.int32)
-    offsets = np.arange(n + 1, dtype=np.int32) * length
-    counts = sparse.csr_array((np.ones(drawn.size, np.float32), drawn.ravel(), offsets), (n, size))
-    counts.sum_duplicates()
-    return counts, topics
+    urn = np.searchsorted(np.cumsum(zipf / zipf.sum()), (np.arange(2**22) + 0.5) / 2**22)
+
+    def documents(topics: np.ndarray) -> sparse.csr_array:
+        ranks = rng.choice(urn, (len(topics), length))
+        drawn = np.where(rng.random(ranks.shape) < 0.15, rankings[topics[:, None], ranks], ranks)
+        offsets = np.arange(len(topics) + 1, dtype=np.int32) * length
+        cells = (np.ones(drawn.size, np.float32), drawn.ravel().astype(np.int32), offsets)
+        counts = sparse.csr_array(cells, (len(topics), size))
+        counts.sum_duplicates()
+        return counts
+
+    return sparse.vstack(list(map(documents, np.array_split(topics, n // 50_000 + 1))), "csr"), topics

@@ -22,8 +22,16 @@ def solve_sharded(model: Model, key: jax.Array, problem: Problem, params: Any) -
     n, devices = len(problem.x), jax.device_count()
     if n % devices:
         problem = problem.padded(n + -n % devices)
-    mesh = jax.make_mesh((devices,), ("samples",), (AxisType.Auto,))
-    by_rows, whole = (NamedSharding(mesh, spec) for spec in (PartitionSpec("samples"), PartitionSpec()))
-    result = solve(model, key, lax.with_sharding_constraint(problem, by_rows), params)
-    summary = lax.with_sharding_constraint(dataclasses.replace(result, state=None), whole)
+    result = solve(model, key, lax.with_sharding_constraint(problem, _sharding("samples")), params)
+    summary = replicated(dataclasses.replace(result, state=None))
     return dataclasses.replace(summary, state=result.state, labels=summary.labels[:n])
+
+
+def replicated(tree: Any) -> Any:
+    """Inside `jit`: a whole copy of each array on every device."""
+    return lax.with_sharding_constraint(tree, _sharding())
+
+
+def _sharding(*axes: str) -> NamedSharding:
+    mesh = jax.make_mesh((jax.device_count(),), ("samples",), (AxisType.Auto,))
+    return NamedSharding(mesh, PartitionSpec(*axes))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rbsmf_jax.recipe import judge
+from rbsmf_jax.recipe import contest
 from rbsmf_jax.recipe.encode import Encoder
 from rbsmf_jax.recipe.fit import judged_sample
 from rbsmf_jax.recipe.partial_labels import PartialLabels
@@ -23,5 +23,5 @@ def judge_partitions(x: Any, partitions: Sequence[np.ndarray]) -> np.ndarray:
     split = [labels for labels in found if labels.any()]
     scores = np.full(len(found), -np.inf)
     if split:
-        scores[[labels.any() for labels in found]] = judge.score(sample, split, [""] * len(split))
+        scores[[labels.any() for labels in found]] = contest.score(sample, split)
     return scores

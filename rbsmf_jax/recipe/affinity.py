@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import jax
 import numpy as np
 from scipy import sparse
 
@@ -113,12 +112,12 @@ def to_edges(graph: sparse.csr_array, rows: int | None = None) -> Edges:
     else:  # a further strip costs its slots, and a scatter worth about eight more
         width = min(range(4, 41, 4), key=lambda width: rows * width + further_strips(width) * (width + 8))
         further = rounded_up(max(further_strips(width), rows // 8), steps=4)
-    return jax.device_put(Edges.pack(graph.indptr, graph.indices, graph.data, width, rows + further))
+    return Edges.pack(graph.indptr, graph.indices, np.float32(graph.data), width, rows + further)
 
 
-def from_edges(edges: Edges) -> sparse.csr_array:
-    """The edges that have weight."""
+def from_edges(edges: Edges, n: int | None = None) -> sparse.csr_array:
+    """The edges that have weight, among the first n samples, which are all that have any."""
     weights, far_ends = np.asarray(edges.weights), np.asarray(edges.neighbours)
     used = weights > 0
     near_ends = np.repeat(np.asarray(edges.owners), used.sum(axis=1))
-    return sparse.csr_array((weights[used], (near_ends, far_ends[used])), (edges.n, edges.n))
+    return sparse.csr_array((weights[used], (near_ends, far_ends[used])), (n or edges.n, n or edges.n))

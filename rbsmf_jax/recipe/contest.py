@@ -77,8 +77,8 @@ class Contest:
             self.partitions, [*self.partitions, labels], self.geometry.counts
         )
         chosen: list[int] = []
-        for at, score in enumerate(self.scores):
-            if agreements[at, [*chosen, -1]].max() < 0.5 and score > self.scores[0] - RECIPE.runner_up_gap:
+        for at, lag in enumerate(self.scores[0] - self.scores):
+            if agreements[at, [*chosen, -1]].max() < 0.5 and lag < RECIPE.runner_up_gap:
                 chosen.append(at)
         return chosen[:MOST_ALTERNATIVES]
 
@@ -109,6 +109,12 @@ def attempt(
     views = [view for view, _ in Counter(candidate.view for candidate in candidates).most_common()]
     found = ChainMap(*threads.each(of_view, views))
     return [[found[candidate][trial] for candidate in candidates] for trial in range(len(trials))]
+
+
+def score(geometry: Geometry, partitions: Sequence[np.ndarray]) -> np.ndarray:
+    """The judge's verdict on partitions that no candidate made."""
+    measured = threads.each(functools.partial(_measure, geometry), partitions)
+    return _scores(geometry, [Candidate("", "")] * len(partitions), partitions, measured)
 
 
 def _without_each_half(given: np.ndarray, k: int) -> list[np.ndarray]:

@@ -1,5 +1,7 @@
 """The lowest eigenvalues of a graph's normalised Laplacian, each size by the solver that is quickest."""
 
+from typing import Any
+
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse import csgraph
@@ -44,9 +46,13 @@ def _by_lanczos(graph: sparse.csr_array, count: int, rng: np.random.Generator) -
     flat = (components[:, None] == largest) * np.sqrt(degrees[:, None] / volumes[largest])
     if len(largest) == count:
         return np.ones(count), flat
-    exact, twice = walk.astype(float), 2 * flat.T
-    rest = LinearOperator(walk.shape, lambda v: exact @ v - np.dot(flat, np.dot(twice, v)), dtype=float)
-    first = rng.standard_normal(len(degrees))
+    rest: Any = walk
+    if len(largest) == 1:  # Lanczos finds that one itself
+        flat, largest = flat[:, :0], largest[:0]
+    else:
+        flat = flat.astype(np.float32)
+        rest = LinearOperator(walk.shape, lambda v: walk @ v - 2 * flat @ (v @ flat), dtype=np.float32)
+    first = rng.standard_normal(len(degrees), np.float32)
     values, vectors = eigsh(rest, count - len(largest), which="LA", tol=1e-3, ncv=2 * count + 20, v0=first)
     return np.append(np.ones(len(largest)), values), np.hstack([flat, vectors])
 

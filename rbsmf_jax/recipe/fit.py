@@ -15,6 +15,9 @@ from rbsmf_jax.recipe.stability import stability
 from rbsmf_jax.recipe.task import Task
 from rbsmf_jax.support.errors import InputError
 
+STAGES = 6
+"""How often a fit reports its progress, apart from once for each resample."""
+
 
 def fit(task: Task) -> Grouping:
     """Groups the rows of a task with no true label."""
@@ -24,8 +27,8 @@ def fit(task: Task) -> Grouping:
     structured = task.graph is not None or structure.has_structure(sample.viewer)
 
     choice = None
+    task.progress("preparing the rows" if task.k else "choosing the number of clusters")
     if task.k is None:
-        task.progress("choosing the number of clusters")
         choice = count.choose(sample, task.least, structured)
         structured = choice.structured
         sample = judged_sample(task, rows, choice.k)
@@ -33,6 +36,7 @@ def fit(task: Task) -> Grouping:
 
     task.progress("comparing candidates")
     contest = Contest.run(sample, given[sample.rows], is_sample=len(sample.rows) < len(rows.distinct))
+    task.progress("fitting the winner to all rows")
     whole, start, support = _on_all_rows(task, rows, contest, given)
     if len(np.unique(start)) < sample.k:
         raise InputError(
@@ -41,14 +45,14 @@ def fit(task: Task) -> Grouping:
 
     task.progress("factorizing")
     solution = _refined(contest, whole, start, support, given[whole.rows])
+    task.progress("scoring the rows")
     grouping = answers.gather(task, rows, solution, names, given, structured)
     standings, alternatives = answers.runners_up(rows, contest, grouping.labels)
     grouping = dataclasses.replace(grouping, choice=choice, standings=standings, alternatives=alternatives)
 
     if task.resamples and grouping.coordinates:
-        task.progress("resampling")
         labels = grouping.labels[whole.rows]
-        clusters, points = stability(contest.candidates[0], whole, labels, given[whole.rows], task.resamples)
+        clusters, points = stability(task, contest.candidates[0], whole, labels, given[whole.rows])
         samples = points[grouping.coordinates.graph.places]
         grouping = dataclasses.replace(grouping, cluster_stability=clusters, sample_stability=samples)
     return grouping
@@ -74,7 +78,6 @@ def _on_all_rows(
     support = contest.support(labels)
     if len(sample.rows) == len(rows.distinct):
         return sample, labels, support
-    task.progress("fitting the winner to all rows")
     viewer = rows.viewer(sample.k, RECIPE.fitted_rows)
     whole = Geometry(rows.x, rows.distinct, rows.counts, viewer, task.seed, task.neighbours)
     prototypes = Prototypes.fit(viewer[winner.view](rows.x[sample.rows]), sample.counts, labels)

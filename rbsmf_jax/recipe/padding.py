@@ -1,14 +1,18 @@
 """Problems rounded up to a few shapes, so that most fits find their code compiled."""
 
+import dataclasses
 from typing import Any
 
+import jax
 import numpy as np
 
 from rbsmf_jax.driver import Result, solve
 from rbsmf_jax.models import mixture, rbsmf
 from rbsmf_jax.numerics import xla
 from rbsmf_jax.problem import Problem
+from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.matrix import pad, rounded_up
+from rbsmf_jax.sharding import replicated, solve_sharded
 from rbsmf_jax.support import compiled
 
 SMALL_ROWS = (256, 1024, 2048)
@@ -50,4 +54,12 @@ def solve_mixture(problem: Problem, params: Any) -> Result:
 @compiled.kept
 @xla.quickly_compiled
 def solve_rbsmf(problem: Problem, params: Any) -> Result:
-    return solve(rbsmf, _UNUSED_KEY, problem, params)
+    """Only V and S are left in the state. Several devices split a large problem."""
+    solver = solve_sharded if is_sharded(problem) else solve
+    result = solver(rbsmf, _UNUSED_KEY, problem, params)
+    result = dataclasses.replace(result, state=(result.state.indicator, result.state.learned.graph))
+    return replicated(result) if is_sharded(problem) else result
+
+
+def is_sharded(problem: Problem) -> bool:
+    return jax.device_count() > 1 and len(problem.x) > RECIPE.exact_search_rows

@@ -54,7 +54,7 @@ def fit(task: Task, weights: dict[str, Any]) -> Grouping:
     result = solve(rbsmf, key, Problem(x, task.k, graph, start), params)
     learned = result.state.learned.graph
     links = sparse.csr_array(np.asarray(learned.weights)) if small else affinity.from_edges(learned)
-    factors = Factorization.of(result, links, n, task.k)
+    factors = Factorization.of(result, result.state.indicator, links, n, task.k)
     solution = answers.Solution(geometry, "ranged", links, np.asarray(start), factors, np.ones(n))
     given, names = task.partial.clusters(task.k)
     return answers.gather(task, rows, solution, names, given, structure.has_structure(geometry.viewer))

@@ -1,15 +1,17 @@
 """RBSMF on the winner's view and graph, from its partition."""
 
 import dataclasses
-from typing import Self
+import zlib
+from typing import Any, Self
 
+import jax
 import numpy as np
 from scipy import sparse
 
 from rbsmf_jax.driver import Result, Status
 from rbsmf_jax.models import rbsmf
 from rbsmf_jax.recipe import affinity, matrix
-from rbsmf_jax.recipe.padding import padded, solve_rbsmf
+from rbsmf_jax.recipe.padding import is_sharded, padded, solve_rbsmf
 from rbsmf_jax.support.errors import InputError
 
 
@@ -25,11 +27,11 @@ class Factorization:
     converged: bool
 
     @classmethod
-    def of(cls, result: Result, learned: sparse.csr_array, n: int, k: int) -> Self:
+    def of(cls, result: Result, indicator: Any, learned: sparse.csr_array, n: int, k: int) -> Self:
         """A result without its padding."""
         if int(result.status) == Status.NOT_FINITE:
             raise InputError("the factorization did not stay finite on this data")
-        indicator = np.asarray(result.state.indicator)[:n, :k]
+        indicator = np.asarray(indicator)[:n, :k]
         return cls(
             labels=indicator.argmax(axis=1),
             indicator=indicator,
@@ -51,10 +53,19 @@ def factorize(
         problem, graph=affinity.to_edges(_between_copies(graph, counts), len(problem.x))
     )
     params = rbsmf.Params.label_free(float(counts.sum()), k)
+    if is_sharded(problem) and jax.process_count() > 1:
+        _check_processes_agree(start)
     result = solve_rbsmf(problem, params)
-    learned = affinity.from_edges(result.state.learned.graph)[:n, :n]
-    fitted = Factorization.of(result, learned, n, k)
+    indicator, learned = result.state
+    fitted = Factorization.of(result, indicator, affinity.from_edges(learned, n), n, k)
     return dataclasses.replace(fitted, labels=np.where(held, start, fitted.labels))
+
+
+def _check_processes_agree(start: np.ndarray) -> None:
+    from jax.experimental.multihost_utils import process_allgather
+
+    if len(np.unique(process_allgather(np.uint32(zlib.crc32(start.tobytes()))))) > 1:
+        raise InputError("under jax.distributed, every process must fit the same data with one random_state")
 
 
 def _between_copies(graph: sparse.csr_array, counts: np.ndarray) -> sparse.csr_array:

@@ -10,12 +10,14 @@ from rbsmf_jax.recipe.candidates import Candidate
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.geometry import Geometry
 from rbsmf_jax.recipe.prototypes import Prototypes
+from rbsmf_jax.recipe.task import Task
+from rbsmf_jax.support import threads
 
 SHARE = 0.8
 
 
 def stability(
-    winner: Candidate, geometry: Geometry, labels: np.ndarray, given: np.ndarray, resamples: int
+    task: Task, winner: Candidate, geometry: Geometry, labels: np.ndarray, given: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each cluster's mean Jaccard index with its match in a refit (Hennig 2007), and each row's agreement.
 
@@ -27,19 +29,29 @@ def stability(
         winner.method, RECIPE.fitted_rows
     )
     size = max(min(round(SHARE * n), most), k, 2)
-    jaccard, agreement = np.zeros(k), np.zeros(n)
-    for _ in range(resamples):
-        drawn = np.sort(rng.choice(n, size, replace=False))
-        part = dataclasses.replace(geometry.part(drawn, winner.view), seed=int(rng.integers(2**31)))
+    points = geometry.points(winner.view)
+
+    def refit(seed: int) -> tuple[np.ndarray, np.ndarray]:
+        task.progress("resampling")
+        drawn = np.sort(np.random.default_rng(seed).choice(n, size, replace=False))
+        part = dataclasses.replace(geometry.part(drawn, winner.view), seed=seed)
         found = partial_labels.guided(winner, part, winner.partition(part), given[drawn])
-        prototypes = Prototypes.fit(part.points(winner.view), part.counts, found)
-        again = prototypes.labels[prototypes.closest(geometry.points(winner.view))]
+        prototypes = Prototypes.fit(points[drawn], part.counts, found)
+        again = prototypes.labels[prototypes.closest(points)]
         again[drawn] = found
-        shared = criteria.overlaps(labels, again, geometry.counts)
-        overlap = shared / (shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared).clip(1)
-        clusters, matches = linear_sum_assignment(-overlap)
-        jaccard[clusters] += overlap[clusters, matches]
-        partners = np.full(k, -1)
-        partners[clusters] = matches
-        agreement += partners[labels] == again
-    return jaccard / resamples, agreement / resamples
+        return _compared(labels, again, geometry.counts)
+
+    jaccards, agreements = zip(
+        *threads.each(refit, rng.integers(2**31, size=task.resamples).tolist()), strict=True
+    )
+    return np.mean(jaccards, axis=0), np.mean(agreements, axis=0)
+
+
+def _compared(labels: np.ndarray, again: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cluster's Jaccard index with its match in `again`, and whether each row is in that match."""
+    shared = criteria.overlaps(labels, again, counts)
+    overlap = shared / (shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared).clip(1)
+    clusters, matches = linear_sum_assignment(-overlap)
+    jaccard, partners = np.zeros(len(shared)), np.full(len(shared), -1)
+    jaccard[clusters], partners[clusters] = overlap[clusters, matches], matches
+    return jaccard, partners[labels] == again

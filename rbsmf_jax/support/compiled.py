@@ -23,6 +23,7 @@ from rbsmf_jax.support import settings
 from rbsmf_jax.support.atomic import atomic
 
 _CORE = ("*.py", "numerics/*.py", "graphs/*.py", "models/*.py")
+_SETTINGS = ("jax_enable_x64", "jax_default_device", "jax_default_matmul_precision")
 _DIGEST_BYTES = 32
 
 
@@ -39,11 +40,12 @@ def kept(jitted: Any) -> Callable[..., Any]:
     @functools.wraps(jitted)
     def call(*arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(arguments)
-        key = repr((structure, list(map(jax.typeof, leaves)), jax.config.values))
+        chosen = [getattr(jax.config, name) for name in _SETTINGS]
+        key = repr((structure, list(map(jax.typeof, leaves)), chosen))
         with lock:
             if key in programs:
                 return programs[key](*arguments)
-            if jax.config.values["jax_compilation_cache_dir"] or jax.process_count() > 1:
+            if jax.config.jax_compilation_cache_dir or jax.config.jax_disable_jit or jax.process_count() > 1:
                 return jitted(*arguments)
             programs[key], result = _first_call(jitted, arguments, key)
             return result
@@ -57,7 +59,8 @@ def _first_call(jitted: Any, arguments: tuple[Any, ...], key: str) -> tuple[Any,
     if folder is None:
         return jitted, jitted(*arguments)
     source = Path(inspect.getfile(inspect.unwrap(jitted))).read_bytes()
-    path = folder / hashlib.sha256(repr((jitted.__name__, key, source, _surroundings())).encode()).hexdigest()
+    digest = hashlib.sha256(repr((key, source, _surroundings())).encode()).hexdigest()
+    path = folder / f"{jitted.__name__}-{digest}"
     with contextlib.suppress(Exception):
         program = _read(path)
         return program, jax.block_until_ready(program(*arguments))
@@ -85,7 +88,7 @@ def _read(path: Path) -> Any:
     if hashlib.sha256(payload).digest() != digest:
         raise ValueError(f"{path} is damaged")
     program, inputs, outputs, ids = pickle.loads(payload)
-    devices = [jax.devices()[at] for at in ids]
+    devices = [device for device in jax.devices() if device.id in ids]
     path.touch()
     _bind_lapack()
     return serialize_executable.deserialize_and_load(program, inputs, outputs, execution_devices=devices)

@@ -11,7 +11,7 @@ from scipy.stats import chi2_contingency
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score, mutual_info_score
 
-from rbsmf_jax.recipe import affinity, columns, criteria, eigenpairs, neighbours, partitions, scale
+from rbsmf_jax.recipe import affinity, columns, criteria, eigenpairs, neighbours, scale, trees
 from rbsmf_jax.recipe.axes import principal_axes
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.impute import Imputer
@@ -29,12 +29,14 @@ def test_principal_axes_match_the_svd(form):
     np.testing.assert_allclose(np.abs(axes[:6] @ found_axes), np.eye(6), atol=1e-3)
 
 
-@pytest.mark.parametrize("exact_rows", [10_000, 100])
-def test_eigenpairs_match_a_dense_solver(exact_rows, monkeypatch):
-    graph = affinity.affinity(np.float32(make_moons(400, noise=0.06, random_state=0)[0]), 12)
+@pytest.mark.parametrize(("exact_rows", "by_cells"), [(10_000, False), (100, False), (100, True)])
+def test_eigenpairs_match_a_dense_solver(exact_rows, by_cells, monkeypatch):
+    x = np.float32(make_moons(400, noise=0.06, random_state=0)[0])
+    cells = cdist(x, x[:60]).argmin(axis=1) if by_cells else None
+    graph = affinity.affinity(*neighbours.find_among(x, 13), 12, 8)
     laplacian = csgraph.laplacian(graph.toarray().astype(float), normed=True)
     monkeypatch.setitem(vars(RECIPE), "exact_search_rows", exact_rows)
-    values, vectors = eigenpairs.lowest(graph, 6, seed=0)
+    values, vectors = eigenpairs.lowest(graph, 6, 0, cells)
     np.testing.assert_allclose(values, np.linalg.eigvalsh(laplacian)[:6], rtol=0.02, atol=2e-5)
     np.testing.assert_allclose(laplacian @ vectors, vectors * values, atol=1e-3)
 
@@ -45,6 +47,25 @@ def test_edges_hold_a_hub_without_padding_the_rest():
     edges = affinity.to_edges(graph.tocsr())
     np.testing.assert_allclose(affinity.from_edges(edges).toarray(), graph.toarray(), atol=1e-20)
     assert edges.weights.size < 64 * 2000
+
+
+@pytest.mark.parametrize("n", [50, 5000])
+@pytest.mark.parametrize("columns", [3, 12])
+def test_exact_search_matches_brute_force(n, columns):
+    rng = np.random.default_rng(n)
+    points, queries = (np.float32(1000 + rng.normal(size=(rows, columns))) for rows in (n, 300))
+    truth = cdist(queries, points, "sqeuclidean")
+    for count in 1, 7:
+        indices, squares = neighbours.find(points, queries, count)
+        np.testing.assert_allclose(squares, np.sort(truth)[:, :count], rtol=1e-3)
+        np.testing.assert_allclose(squares, np.take_along_axis(truth, indices, 1), rtol=1e-5)
+
+
+def test_an_accelerator_searches_all_pairs(monkeypatch):
+    x = np.float32(np.random.default_rng(0).normal(size=(300, 8)))
+    monkeypatch.setitem(vars(RECIPE), "exact_search_rows", 100)
+    monkeypatch.setattr(neighbours.jax, "default_backend", lambda: "gpu")
+    np.testing.assert_array_equal(neighbours.find_among(x, 5)[0], KDTree(x).query(x, 6)[1][:, 1:])
 
 
 def test_approximate_search_finds_most_true_neighbours():
@@ -83,12 +104,12 @@ def test_a_small_distant_group_is_no_outlier_but_a_lone_row_is(width):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_genie_with_no_bound_is_single_linkage(seed):
-    x = np.random.default_rng(seed).normal(size=(80, 3))
-    tree = partitions.spanning_tree(x)
+    x = make_blobs(80, 3 + seed, centers=7, cluster_std=0.3, random_state=seed)[0]
+    tree = trees.spanning_tree(x, *neighbours.find_among(x, 8))
     assert cdist(x, x)[*tree.T].sum() == pytest.approx(csgraph.minimum_spanning_tree(cdist(x, x)).sum())
     single = hierarchy.fcluster(hierarchy.single(x), 5, "maxclust")
-    assert adjusted_rand_score(single, partitions.genie(tree, np.ones(80), 5, gini=1)) == 1
-    assert np.bincount(partitions.genie(tree, np.ones(80), 5, gini=0.3)).min() > 3
+    assert adjusted_rand_score(single, trees.genie(tree, np.ones(80), 5, gini=1)) == 1
+    assert np.bincount(trees.genie(tree, np.ones(80), 5, gini=0.3)).min() > 3
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -96,7 +117,8 @@ def test_criteria_count_a_row_as_its_copies(seed):
     rng = np.random.default_rng(seed)
     a, b, counts = rng.integers(3, size=60), rng.integers(4, size=60), rng.integers(1, 5, 60)
     copies = np.repeat(np.arange(60), counts)
-    assert criteria.adjusted_rand(a, b, counts) == pytest.approx(adjusted_rand_score(a[copies], b[copies]))
+    expected = adjusted_rand_score(a[copies], b[copies])
+    np.testing.assert_allclose(criteria.adjusted_rands([a, b], [b, a, a], counts)[0], [expected, 1, 1])
     x = 100 * rng.normal(a[:, None], size=(60, 2))
     offsets = x[copies] - np.array([x[copies][a[copies] == c].mean(axis=0) for c in range(3)])[a[copies]]
     volumes = [np.linalg.slogdet(np.cov(rows.T, bias=True))[1] for rows in (x[copies], offsets)]
@@ -137,4 +159,6 @@ def test_every_prototype_averages_several_rows():
     prototypes = Prototypes.fit(np.float32(x), np.ones(len(x), int), y)
     assert np.diff(prototypes.averaging.indptr).min() == 3 and set(prototypes.labels) == {0, 1, 2}
     np.testing.assert_allclose(prototypes.points, prototypes.averaging @ x, atol=1e-5)
-    np.testing.assert_array_equal(prototypes.labels[prototypes.homes], y)
+    np.testing.assert_array_equal(
+        prototypes.averaging[:-1] @ np.float32(y == 1) > 0.5, prototypes.labels[:-1] == 1
+    )
