@@ -13,29 +13,17 @@ from rbsmf_jax.recipe.padding import SMALL_ROWS
 from rbsmf_jax.support.errors import InputError
 
 
-def near_count(n: int, k: int) -> int:
-    """More neighbours for larger clusters, and never more than a cluster of the mean size can supply."""
-    return min(
-        int(np.clip(RECIPE.near_neighbours * np.sqrt(n / k), *RECIPE.near_range)), max(n // k, 2), n - 1
-    )
-
-
-def far_count(n: int, k: int) -> int:
-    """Enough neighbours to see a cluster's outline rather than its grain."""
-    return max(min(int(RECIPE.far_share * n / k), RECIPE.most_neighbours), near_count(n, k))
-
-
-def affinity(indices: np.ndarray, squares: np.ndarray, count: int, local: int) -> sparse.csr_array:
+def affinity(indices: np.ndarray, squares: np.ndarray, count: int) -> sparse.csr_array:
     """Joins each point to the first `count` of its neighbours, which lie at these squared distances.
 
-    The adaptive weights are damped by a Gaussian whose width is the distance to the `local` nearest
+    The adaptive weights are damped by a Gaussian whose width is the usual distance to them
     (Zelnik-Manor and Perona 2004), which does little in many dimensions and cuts the bridges over a gap in
     few. Mutual neighbours count most.
     """
     if count == squares.shape[1]:
         squares = np.column_stack([squares, 4 * squares[:, -1]])
     indices = indices[:, :count]
-    scale = np.sqrt(squares[:, : min(local, count)].mean(axis=1)) + np.float32(1e-12)
+    scale = np.sqrt(squares[:, :count].mean(axis=1)) + np.float32(1e-12)
     stretch = squares[:, :count] / (scale[:, None] * scale[indices])
     weights = neighbour_weights(np.sqrt(squares), "adaptive") + np.float32(1e-6)
     weights *= np.exp((stretch.min(axis=1, keepdims=True) - stretch) / 2)
@@ -108,7 +96,7 @@ def to_edges(graph: sparse.csr_array, rows: int | None = None) -> Edges:
         return int(degrees @ ((np.arange(len(degrees)) - 1).clip(0) // width))
 
     if rows <= SMALL_ROWS[-1]:  # compiling costs more than idle slots do
-        width, further = 24, rounded_up(max(further_strips(24), rows))
+        width, further = 12, rounded_up(max(further_strips(12), 2 * rows))
     else:  # a further strip costs its slots, and a scatter worth about eight more
         width = min(range(4, 41, 4), key=lambda width: rows * width + further_strips(width) * (width + 8))
         further = rounded_up(max(further_strips(width), rows // 8), steps=4)

@@ -64,8 +64,8 @@ class Candidate:
 
     @property
     def gains_from_rows(self) -> bool:
-        """A near graph gets finer with more rows. The other methods see as much in a sample."""
-        return self.method in ("near", "merged")
+        """A near graph gets finer with more rows. Other methods, and mixtures, see as much in a sample."""
+        return self.method in ("near", "merged") and self.finish in ("", "communities")
 
     def embedding(self, geometry: Geometry) -> np.ndarray:
         """The diffusion map of a candidate that uses a graph."""
@@ -74,13 +74,11 @@ class Candidate:
     def partition(self, geometry: Geometry, guess: np.ndarray | None = None) -> np.ndarray:
         """The first partition, which no label guides. `guess` comes from a sample of the rows."""
         k, counts = geometry.k, geometry.counts
-        if self.method == "merged":
-            finer = partitions.kmeans(
-                self.embedding(geometry), counts, min(2 * k, len(counts)), geometry.seed
-            )
-            return partitions.merged(geometry.graph(self.view, "near"), finer, k)
         if guess is not None and not self.gains_from_rows:
             return guess
+        if self.method == "merged":
+            finer = partitions.kmeans(self.embedding(geometry), counts, min(2 * k, len(counts)), geometry.seed)
+            return partitions.merged(geometry.graph(self.view, "near"), finer, k)
         if self.uses_graph:
             return partitions.kmeans(self.embedding(geometry), counts, k, geometry.seed, guess)
         if self.method == "kmeans":

@@ -24,16 +24,8 @@ class Constants:
     # Views
     spare_axes: int = 8
     """A table's view keeps k principal axes and this many more, and a wide one 2.5 times as many in all."""
-    bent_mean: float = 0.25
-    """A column crowded at its low end is bent, at most by a root, until its mean is this far up."""
-    two_valued_range: float = 0.3
-    """The range of a yes/no column beside graded ones of range 1. At full range it would split any data."""
     lift: float = 3.0
     """The constant that joins each whitened row before it gets unit length, so that length still counts."""
-    levelled_share: float = 0.2
-    """Whitening levels k axes, but at most this share of the columns: a narrow table has none to spare."""
-    log_mean: float = 5.0
-    """The mean cell of each row before log(1 + x)."""
     skewness: float = 1.2
     """A table's column is logged until it is no more skewed than this."""
     discrete_values: int = 10
@@ -42,11 +34,9 @@ class Constants:
     """The squared weight of a column that depends on no other, beside 1 more for the most dependent."""
 
     # Graphs
-    near_neighbours: float = 1.75
-    """A near graph has this times √(n/k) neighbours, within `near_range`."""
-    near_range: tuple[int, int] = (8, 24)
-    far_share: float = 1 / 3
-    """A far graph has this share of a mean cluster as neighbours, but no fewer than a near one."""
+    neighbours: int = 12
+    far_neighbours: int = 50
+    """In a near graph, and in a far one; but never more than a cluster of the mean size can supply."""
     one_sided_weight: float = 0.1
     """The weight of an edge that only one end asks for, beside 1 more for a mutual one."""
     diffusion_steps: int = 12
@@ -97,15 +87,13 @@ class Constants:
     exact_search_rows: int = 10_000
     cell_rows: int = 128
     listings: int = 6
-    approximate_neighbours: int = 16
-    """With more rows, this many neighbours are sought in about `listings` cells of `cell_rows` rows."""
+    """With more rows, neighbours are sought in about `listings` cells of `cell_rows` rows."""
     mixture_steps: int = 20
     settled: float = 2e-3
     """A mixture stops sooner once a step moves less than this share of the memberships."""
     most_table_columns: int = 400
     """A table compares every pair of its columns, so wider data is not one even if it has categories."""
     most_axes: int = 256
-    most_neighbours: int = 100
     most_clusters: int = 60
     """The cap on a chosen k."""
     prototype_rows: int = 3

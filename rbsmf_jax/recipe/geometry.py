@@ -103,13 +103,6 @@ class Geometry:
         others = self.points(view) - (scaled - scaled.mean(axis=0)) @ fitted.axes[discrete]
         return others + columns.normal_scores(x[:, discrete], np.random.default_rng(self.seed)) @ loadings
 
-    def _degree(self, view: str, reach: str) -> int:
-        n = len(self.rows)
-        if reach == "far":
-            return affinity.far_count(n, self.k)
-        most = RECIPE.approximate_neighbours if is_approximate(self.points(view)) else n
-        return min(self.neighbours or min(affinity.near_count(n, self.k), most), n - 1)
-
     def _nearest(self, view: str, count: int) -> Found:
         return find_among(self.dequantised(view), min(count, len(self.rows) - 1))
 
@@ -118,9 +111,10 @@ class Geometry:
         """The `near`, `far` or `own` graph. An entry is the total weight between two rows' samples."""
         if reach == "own":
             return self.own_graph
-        count = self._degree(view, reach)
-        local = count if reach == "far" else RECIPE.near_range[0]
-        graph = affinity.affinity(*self._nearest(view, count + 1), count, local)
+        n = len(self.rows)
+        count = min(RECIPE.far_neighbours if reach == "far" else RECIPE.neighbours, max(n // self.k, 2))
+        count = min(self.neighbours if self.neighbours and reach == "near" else count, n - 1)
+        graph = affinity.affinity(*self._nearest(view, count + 1), count)
         if is_approximate(self.points(view)):
             graph = affinity.without_weak_edges(graph, count)
         return affinity.with_duplicates(graph, self.counts)
@@ -142,4 +136,4 @@ class Geometry:
 
     @once
     def tree(self, view: str) -> np.ndarray:
-        return trees.spanning_tree(self.dequantised(view), *self._nearest(view, RECIPE.near_range[0]))
+        return trees.spanning_tree(self.dequantised(view), *self._nearest(view, RECIPE.neighbours))

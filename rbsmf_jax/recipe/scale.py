@@ -6,8 +6,7 @@ import functools
 import numpy as np
 from scipy import sparse
 
-from rbsmf_jax.recipe.constants import RECIPE
-from rbsmf_jax.recipe.matrix import Matrix, column_means, map_cells, map_rows, with_values
+from rbsmf_jax.recipe.matrix import Matrix, column_means, map_rows, with_values
 
 LOG = 0.0
 """The power that stands for log(1 + x)."""
@@ -122,18 +121,6 @@ def to_unit_range(x: Matrix, each_column: bool) -> Scaler:
     return linear(low, span if each_column else np.where(span > 0, span.max(), 0))
 
 
-def to_own_ranges(x: Matrix) -> Scaler:
-    """Each column gets a range of 1, and is bent if it is crowded at its low end, as a count is."""
-    low, span = limits(x)
-    sizes = abs(linear(low, span)(x))
-    mean = column_means(sizes)
-    graded = mean - column_means(map_cells(np.square, sizes)) > 1e-5 * mean  # it has values between 0 and 1
-    power = np.log(RECIPE.bent_mean) / np.log(mean.clip(1e-9, RECIPE.bent_mean))
-    scaler = linear(*coarse(low, span))
-    gain = scaler.gain * np.where(graded | ~graded.any(), 1, RECIPE.two_valued_range)
-    return Scaler(scaler.low, gain, np.where(graded, power.clip(0.5), 1).astype(np.float32))
-
-
 def watchful(scaler: Scaler) -> Scaler:
     """`scaler` with a unit for the constant columns too, so that a new value in one shows."""
     varying = scaler.gain > 0
@@ -155,11 +142,9 @@ def to_roots(x: Matrix) -> Scaler:
 
 
 def to_shares(x: Matrix, power: float = 1.0) -> Scaler:
-    """Rows of one depth."""
+    """Rows of one depth, with a mean cell of 1 before the power."""
     m = x.shape[1]
-    return Scaler(
-        np.zeros(m), np.full(m, 1 / _magnitude(x)), np.full(m, power, np.float32), RECIPE.log_mean * m
-    )
+    return Scaler(np.zeros(m), np.full(m, 1 / _magnitude(x)), np.full(m, power, np.float32), total=float(m))
 
 
 def _magnitude(x: Matrix) -> float:

@@ -42,7 +42,9 @@ class Task:
         self._require(n, "sample")
         axes = min(3 * (self.least + RECIPE.spare_axes), RECIPE.most_axes)
         cells = self.x.size + 4 * m * min(axes, n)
-        size = 12 * cells + n * (80 * (self.neighbours or 24) + 60 * self.least + 32 * min(axes, m + 1))
+        size = 12 * cells + n * (
+            80 * (self.neighbours or RECIPE.neighbours) + 60 * self.least + 32 * min(axes, m + 1)
+        )
         memory.require(size, "Clustering this data", "Use fewer samples, features or clusters", share=0.9)
         tags = np.arange(n) if every_row or self.graph is not None else self.partial.codes
         rows = Rows.prepare(self.x, self.levels, self.missing > 0, self.each_column, max(self.least, 2), tags)

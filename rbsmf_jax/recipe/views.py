@@ -84,8 +84,7 @@ class Viewer:
         lifted = matrix.lifted_unit_rows(scaler(self.x), RECIPE.lift)
         values, axes = principal_axes(lifted, np.zeros(lifted.shape[1]), self._count)
         view = View(scaler, axes[:-1], np.float32(RECIPE.lift) * axes[-1])
-        levelled = min(self.k, int(np.ceil(RECIPE.levelled_share * np.count_nonzero(scaler.gain))))
-        return view.reweighted(_levelling(values, levelled) if self.each_column else np.ones(len(values)))
+        return view.reweighted(_levelling(values, self.k) if self.each_column else np.ones(len(values)))
 
     @property
     @once
@@ -189,7 +188,7 @@ class Viewer:
         return self._principal(self.profile_scaler)
 
     def _standardised(self, scaler: Scaler, weights: np.ndarray) -> View:
-        spreads = weights * columns.spreads(self.as_observed) * np.sqrt(1 - self.tie_noise)
+        spreads = weights * np.sqrt(1 - self.tie_noise)
         return self._principal(scaler, spreads, standardise=True)[0]
 
     def _principal(
@@ -215,10 +214,8 @@ class Viewer:
 
 def base_scaler(x: Matrix, kind: str, each_column: bool) -> Scaler:
     """The scale of the whitened view, of filled gaps and of outlier scores."""
-    if not each_column:
-        return scale.to_unit_range(x, each_column=False)
-    if kind != "words":
-        return scale.to_own_ranges(x)
+    if kind != "words" or not each_column:
+        return scale.to_unit_range(x, each_column)
     used, rarity = np.asarray((x != 0).sum(axis=0)), scale.rarity(x)
     typical = matrix.column_means(x) * x.shape[0] / used.clip(1)
     gain = (rarity / np.average(rarity, weights=used)) ** 2 / np.where(typical > 0, typical, np.inf)

@@ -33,7 +33,7 @@ def test_principal_axes_match_the_svd(form):
 def test_eigenpairs_match_a_dense_solver(exact_rows, by_cells, monkeypatch):
     x = np.float32(make_moons(400, noise=0.06, random_state=0)[0])
     cells = cdist(x, x[:60]).argmin(axis=1) if by_cells else None
-    graph = affinity.affinity(*neighbours.find_among(x, 13), 12, 8)
+    graph = affinity.affinity(*neighbours.find_among(x, 13), 12)
     laplacian = csgraph.laplacian(graph.toarray().astype(float), normed=True)
     monkeypatch.setitem(vars(RECIPE), "exact_search_rows", exact_rows)
     values, vectors = eigenpairs.lowest(graph, 6, 0, cells)
@@ -87,7 +87,7 @@ def test_imputer_comes_near_the_gaussian_conditional_mean():
 
 
 @pytest.mark.parametrize(
-    "fit", [scale.to_own_ranges, scale.to_roots, lambda x: scale.to_shares(x, scale.LOG)]
+    "fit", [lambda x: scale.to_unit_range(x, True), scale.to_roots, lambda x: scale.to_shares(x, scale.LOG)]
 )
 def test_scalers_agree_dense_and_sparse(fit):
     rng = np.random.default_rng(0)
