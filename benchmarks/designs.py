@@ -66,11 +66,11 @@ DESIGNS = {
             "whitened near mixture",
             "levelled near communities",
             "levelled near mixture",
+            "levelled merged communities",
             "profile merged communities",
             "profile far",
             "logged near communities",
             "leading kmeans mixture",
-            "raw near mixture",
             "raw kmeans mixture",
         ),
         criteria=(
@@ -86,13 +86,12 @@ DESIGNS = {
     "words": Design(
         candidates=(
             "profile far topics",
-            "profile near topics",
+            "profile merged topics",
             "leading near topics",
             "leading far topics",
             "leading kmeans topics",
             "levelled far topics",
             "levelled near topics",
-            "profile far",
             "whitened near",
         ),
         criteria=("agreement", *_on("profile", "silhouette", "worst cut"), *_on("levelled", "cut")),

@@ -11,7 +11,7 @@ from rbsmf_jax.recipe.views import unit_rows
 
 
 def kmeans(
-    points: np.ndarray, counts: np.ndarray, k: int, seed: int, guess: np.ndarray | None = None, runs: int = 4
+    points: np.ndarray, counts: np.ndarray, k: int, seed: int, guess: np.ndarray | None = None, runs: int = 2
 ) -> np.ndarray:
     """The best of several k-means runs on a bounded sample, in which point i stands for `counts[i]` samples.
 
