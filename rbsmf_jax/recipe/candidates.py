@@ -77,7 +77,9 @@ class Candidate:
         if guess is not None and not self.gains_from_rows:
             return guess
         if self.method == "merged":
-            finer = partitions.kmeans(self.embedding(geometry), counts, min(2 * k, len(counts)), geometry.seed)
+            finer = partitions.kmeans(
+                self.embedding(geometry), counts, min(2 * k, len(counts)), geometry.seed
+            )
             return partitions.merged(geometry.graph(self.view, "near"), finer, k)
         if self.uses_graph:
             return partitions.kmeans(self.embedding(geometry), counts, k, geometry.seed, guess)

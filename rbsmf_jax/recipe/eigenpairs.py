@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from rbsmf_jax.graphs.eigenvectors import leading_eigenvectors
 from rbsmf_jax.numerics import xla
-from rbsmf_jax.recipe import affinity, matrix, neighbours
+from rbsmf_jax.recipe import affinity, matrix, neighbours, padding
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.support import compiled
 
@@ -62,7 +62,7 @@ def _by_filtering(
 ) -> Eigenpairs:
     """From noise, plus the eigenvectors of the graph among the cells. It runs on JAX's device."""
     n, width = graph.shape[0], matrix.rounded_up(count + 4, steps=4)
-    block = np.zeros((matrix.rounded_up(n, steps=8), width), np.float32)
+    block = np.zeros((padding.rows_for(n), width), np.float32)
     block[:n] = (rng.random((n, width), np.float32) - np.float32(0.5)) / np.float32(10 * np.sqrt(n))
     edges = affinity.to_edges(affinity.normalised(graph), len(block))
     if cells is None:

@@ -1,8 +1,10 @@
 """The whole recipe, a line for each step. docs/recipe.md tells it in words."""
 
 import dataclasses
+import warnings
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from rbsmf_jax.recipe import answers, count, partial_labels, refine, structure
 from rbsmf_jax.recipe.constants import RECIPE
@@ -21,6 +23,11 @@ STAGES = 6
 
 def fit(task: Task) -> Grouping:
     """Groups the rows of a task with no true label."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # k-means on too few points
+        return _fit(task)
+
+
+def _fit(task: Task) -> Grouping:
     task.progress("preparing the rows")
     rows = task.rows()
     sample = judged_sample(task, rows, task.k or count.SCOUTING_K)

@@ -20,6 +20,11 @@ SMALL_ROWS = (256, 1024, 2048)
 _UNUSED_KEY = np.zeros(2, np.uint32)
 
 
+def rows_for(n: int) -> int:
+    """The number of rows to which n are padded."""
+    return min((rows for rows in SMALL_ROWS if rows >= n), default=rounded_up(n, steps=8 if n > 2**13 else 2))
+
+
 def padded(
     points: np.ndarray,
     counts: np.ndarray,
@@ -29,12 +34,10 @@ def padded(
     least_columns: int = 16,
 ) -> Problem:
     """With rows of weight 0, columns of zeros and empty clusters."""
-    n, d = points.shape
-    if n <= SMALL_ROWS[-1]:
-        rows = min(size for size in SMALL_ROWS if size >= n)
+    rows, d = rows_for(len(points)), points.shape[1]
+    if rows <= SMALL_ROWS[-1]:
         columns, clusters = rounded_up(max(d, least_columns)), rounded_up(max(k, 8))
     else:
-        rows = rounded_up(n, steps=8)
         columns, clusters = rounded_up(max(d, 4), steps=4), rounded_up(k, steps=4)
     return Problem(
         pad(points, rows, columns),
