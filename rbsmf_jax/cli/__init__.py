@@ -1,5 +1,7 @@
 """The `rbsmf` command."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -32,4 +34,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """The installed command."""
+    if arguments is None:  # the libraries make a million objects, and collecting among them takes a second
+        gc.set_threshold(1_000_000)
+        atexit.register(gc.freeze)
     return guarded(_dispatch, sys.argv[1:] if arguments is None else arguments)

@@ -4,8 +4,6 @@ import dataclasses
 import hashlib
 import numbers
 import os
-import sys
-import time
 import warnings
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -26,7 +24,7 @@ from rbsmf_jax.recipe.grouping import Coordinates, Grouping, Standing
 from rbsmf_jax.recipe.matrix import Matrix
 from rbsmf_jax.recipe.partial_labels import PartialLabels
 from rbsmf_jax.recipe.task import Task
-from rbsmf_jax.support import threads
+from rbsmf_jax.support import progress, threads
 from rbsmf_jax.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -49,11 +47,11 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         n_clusters: k, or "auto" to choose it.
         recipe: "auto" lets a judge choose among candidates. "paper" is the published method alone.
         alpha, beta: the paper's weights, for `recipe="paper"`; 10 each by default.
-        n_neighbors: the neighbours of a sample in a near graph; by default from 8 to 24, by cluster size.
+        n_neighbors: the neighbours of a sample in a near graph; 12 by default, or fewer for tiny clusters.
         scale: whether candidates may rescale the columns. If off, the columns keep their proportions.
         n_resamples: how many refits on 80% of the samples measure stability; 0 for none.
         random_state: the seed.
-        verbose: whether to report each stage on standard error.
+        verbose: whether to show progress on standard error.
 
     >>> from sklearn.datasets import make_blobs
     >>> x, _ = make_blobs(90, 8, random_state=0)
@@ -118,12 +116,6 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         """
         self._validate_params()
         self.__dict__.pop("labels_", None)  # a fit that fails leaves no half-old model
-        began = time.perf_counter()
-
-        def progress(stage: str) -> None:
-            if self.verbose:
-                print(f"{time.perf_counter() - began:6.1f} s  {stage}", file=sys.stderr, flush=True)
-
         weights = {
             name: float(value) for name in ("alpha", "beta") if (value := getattr(self, name)) is not None
         }
@@ -147,14 +139,17 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             neighbours=self.n_neighbors,
             resamples=self.n_resamples,
             seed=check_random_state(self.random_state).randint(2**31),
-            progress=progress,
         )
         correction = None
-        if batch is not None:
-            batch = batches.read(batch, x.shape[0], table)
-            correction = batches.Correction.fit(task, batch)
-            task = correction.applied(task, batch)
-        grouping = paper.fit(task, weights) if self.recipe == "paper" else fit.fit(task)
+        with progress.bar(
+            fit.STAGES + self.n_resamples + int(batch is not None), bool(self.verbose)
+        ) as begin:
+            task = dataclasses.replace(task, progress=begin)
+            if batch is not None:
+                batch = batches.read(batch, x.shape[0], table)
+                correction = batches.Correction.fit(task, batch)
+                task = correction.applied(task, batch)
+            grouping = paper.fit(task, weights) if self.recipe == "paper" else fit.fit(task)
         if correction:  # the centres are in the user's units
             usual = grouping.outlier_scores <= _GROSS_SCORE
             centres = matrix.means(x, grouping.labels, len(grouping.names), usual)

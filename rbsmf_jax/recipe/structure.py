@@ -6,7 +6,8 @@ cloud; or if some direction has a valley, which shuffling would keep.
 """
 
 import numpy as np
-from scipy import sparse, stats
+import sklearn
+from scipy import sparse, special, stats
 from sklearn.cluster import KMeans
 
 from rbsmf_jax.recipe import columns, matrix
@@ -22,21 +23,20 @@ AXES = 8
 def has_structure(viewer: Viewer) -> bool:
     """Tests the rows that the views are fitted on."""
     rng = np.random.default_rng(0)
-    if viewer.is_narrow:
-        graded = ~columns.has_few_values(viewer.as_observed)
-        dependent = _dependent_columns(viewer)
-        if (dependent & ~graded).any():  # no Gaussian has such columns
-            return True
-        scores = np.float32(stats.zscore(viewer.as_observed[:, dependent]))
-        if dependent.any() and not is_gaussian(_principal(scores)[1], rng):
-            return True
-        directions = viewer.as_observed[:, graded]
-    else:
+    if not viewer.is_narrow:
         points = _shared_axes(viewer, rng)
         if points is not None and not is_gaussian(points, rng):
             return True
-        directions = viewer["raw"](viewer.as_observed)[:, :AXES]
-    return any(has_valley(direction, rng) for direction in directions.T)
+        return any(has_valley(axis, rng) for axis in viewer["raw"](viewer.as_observed).T[:AXES])
+    x = viewer.as_observed
+    graded, dependent = ~columns.has_few_values(x), _dependent_columns(viewer)
+    if (dependent & ~graded).any():  # no Gaussian has such columns
+        return True
+    if any(has_valley(column, rng) for column in x.T[graded]):
+        return True
+    if not dependent.any():
+        return False
+    return not is_gaussian(_principal(np.float32(stats.zscore(x[:, dependent])))[1], rng)
 
 
 def _dependent_columns(viewer: Viewer) -> np.ndarray:
@@ -81,7 +81,7 @@ def has_valley(values: np.ndarray, rng: np.random.Generator) -> bool:
         histogram = np.histogram(values, bins, tuple(np.quantile(values, [0.005, 0.995])))[0]
         roots = np.sqrt(histogram[1:] + histogram[:-1] + 0.25)  # each has a variance of about ¼
         rims = np.minimum(np.maximum.accumulate(roots), np.maximum.accumulate(roots[::-1])[::-1])
-        if np.sqrt(2) * np.max(rims - roots) > stats.norm.isf(RECIPE.false_alarms / bins**2):
+        if np.sqrt(2) * np.max(rims - roots) > -special.ndtri(RECIPE.false_alarms / bins**2):
             return True
     return False
 
@@ -99,11 +99,9 @@ def is_gaussian(points: np.ndarray, rng: np.random.Generator) -> bool:
 
     def unexplained(cloud: np.ndarray) -> list[float]:
         cloud = cloud * spreads / cloud.std(axis=0)
-        return [
-            np.log(KMeans(k, n_init=1, random_state=0).fit(cloud).inertia_ + 1e-30)
-            for k in (2, 3, 6)
-            if k < n
-        ]
+        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+            fits = [KMeans(k, n_init=1, random_state=0).fit(cloud) for k in (2, 3, 6) if k < n]
+        return [np.log(fit.inertia_ + 1e-30) for fit in fits]
 
     nulls = np.array([unexplained(rng.normal(size=points.shape)) for _ in range(20)])
     bound = nulls.mean(axis=0) - stats.norm.isf(RECIPE.false_alarms) * nulls.std(axis=0)
