@@ -27,7 +27,7 @@ class State:
 
 def init(key: jax.Array, problem: Problem, params: Params) -> State:
     first = factors.start(key, problem)
-    start = robust_nmf.Factors(first.indicator, first.centroids)
+    start = robust_nmf.Product(first.indicator, first.centroids)
     return State(robust_nmf.init(key, problem, robust_nmf.Params(start=start)), first.key)
 
 

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 MAX_ITER = 1000
 """A command has no warning to act on, so it is more patient than the estimator."""
 
+LENGTHY_CELLS = 10**6
+"""Progress is shown from this many stored cells, or from a tenth of that if the rank is to be chosen."""
+
 
 def _strength(text: str) -> float:
     if not 0 <= float(text) < math.inf:
@@ -70,6 +73,7 @@ def run(options: argparse.Namespace) -> None:
         n_init=options.restarts,
         max_iter=MAX_ITER,
         random_state=options.seed,
+        verbose=samples.x.size >= (LENGTHY_CELLS if options.rank else LENGTHY_CELLS / 10),
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # a remark says so
         usage = model.fit_transform(samples.x)

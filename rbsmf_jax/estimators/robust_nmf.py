@@ -15,7 +15,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
-from rbsmf_jax.estimators import archive
+from rbsmf_jax.estimators import annotated, archive
 from rbsmf_jax.losses import L2, L21, Hx, Loss
 from rbsmf_jax.models import misfits
 from rbsmf_jax.recipe import affinity
@@ -38,7 +38,7 @@ _STRENGTH = Interval(numbers.Real, 0, None, closed="left")
 class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Non-negative matrix factorization, X ≈ WH, that distrusts outlying cells and leaves out missing ones.
 
-    docs/factorization.md describes every attribute.
+    Takes arrays, DataFrames, sparse matrices and AnnData. docs/factorization.md describes every attribute.
 
     Args:
         n_components: the rank; "auto" to choose it by held-out cells; None for the number of features.
@@ -46,6 +46,7 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         per: whether a robust loss judges each "cell" or each "sample".
         alpha: the weight of smoothness on a graph of the samples; at 1 it counts about as much as the fit.
         n_init: the starts, of which the best fit is kept. More than one also gives `stability_`.
+        verbose: whether to show the fit's progress.
         init, max_iter, tol, alpha_W, alpha_H, l1_ratio, random_state: as in scikit-learn's `NMF`.
 
     >>> x = np.outer(np.arange(1.0, 21), np.arange(1.0, 9))
@@ -68,6 +69,7 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         "alpha_H": [_STRENGTH, StrOptions({"same"})],
         "l1_ratio": [Interval(numbers.Real, 0, 1, closed="both")],
         "random_state": ["random_state"],
+        "verbose": ["verbose"],
     }
 
     def __init__(
@@ -85,6 +87,7 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         alpha_H: float | Literal["same"] = "same",
         l1_ratio: float = 0.0,
         random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.loss = loss
@@ -98,6 +101,7 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.alpha_H = alpha_H
         self.l1_ratio = l1_ratio
         self.random_state = random_state
+        self.verbose = verbose
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
@@ -125,8 +129,7 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """
         self._validate_params()
         self.__dict__.pop("components_", None)  # a fit that fails leaves no half-old model
-        self._encoder = Encoder.fit(X)
-        x, has_missing = self._checked(X, reset=True)
+        x, has_missing = self._learn_columns(X)
         given = self._given_start(x, W, H)
         if graph is not None and self.alpha == 0:
             raise InputError("a graph has no effect with alpha=0; set alpha above 0, such as 1")
@@ -143,14 +146,14 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self._check_rank(x, count)
         if graph is None and self.alpha > 0 and x.shape[0] > 1:
             graph = fitting.neighbour_graph(x, storage, rng)
-        options = {"restarts": self.n_init, "graph": graph, "given": given, "rng": rng}
-        fit = fitting.fit(x, has_missing, storage, count, settings, **options)
+        job = fitting.Job(x, has_missing, storage, count, settings, self.n_init, graph, given)
+        fit = fitting.fit(job, rng)
         if self.tol > 0 and not fit.converged:
             warnings.warn(
                 f"max_iter={self.max_iter} was reached first; raise it", ConvergenceWarning, stacklevel=2
             )
         self._parts = fit.parts
-        self.components_ = fit.parts.components.astype(x.dtype)
+        self.components_ = fit.parts.components
         self.n_components_ = count
         self.reconstruction_err_, self.n_iter_ = fit.error, fit.steps
         self.sample_weights_, self.stability_ = fit.sample_weights, fit.stability
@@ -170,15 +173,34 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         else:
             misfit = misfits.PerCell(loss) if self.per == "cell" else misfits.PerSample(loss)
         alpha_H = self.alpha_W if self.alpha_H == "same" else self.alpha_H
-        return Settings(
-            misfit, self.init, self.max_iter, self.tol, self.alpha_W, alpha_H, self.l1_ratio, self.alpha
-        )
+        penalties = self.alpha_W, alpha_H, self.l1_ratio, self.alpha
+        return Settings(misfit, self.init, self.max_iter, self.tol, *penalties, bool(self.verbose))
 
-    def _checked(self, X: Any, reset: bool) -> tuple[Matrix, bool]:
-        """`X` as a non-negative matrix that stores no zero if it is sparse, and whether a cell is missing."""
+    def _learn_columns(self, X: Any) -> tuple[Matrix, bool]:
+        """Notes the columns' names and kinds, and returns `_encoded(X)`."""
+        cells = annotated.matrix(X) if annotated.is_anndata(X) else X
+        self._encoder = Encoder.fit(cells)
+        self._check_columns(cells, reset=True)
+        if annotated.is_anndata(X):
+            self.feature_names_in_ = np.array(annotated.gene_names(X), object)
+        return self._encoded(cells)
+
+    def _checked(self, X: Any) -> tuple[Matrix, bool]:
+        """`_encoded(X)`, if it has the columns of the fit. An AnnData's genes are matched by name."""
+        check_is_fitted(self)
+        if annotated.is_anndata(X) and hasattr(self, "feature_names_in_"):
+            return self._encoded(annotated.matrix(X, list(self.feature_names_in_)))
+        cells = annotated.matrix(X) if annotated.is_anndata(X) else X
+        self._check_columns(cells, reset=False)
+        return self._encoded(cells)
+
+    def _check_columns(self, X: Any, reset: bool) -> None:
         X = X if hasattr(X, "shape") else np.asarray(X)
         if len(X.shape) == 2:  # otherwise the encoder's message is the clearer one
             validate_data(self, X, reset=reset, skip_check_array=True)
+
+    def _encoded(self, X: Any) -> tuple[Matrix, bool]:
+        """`X` as a non-negative matrix that stores no zero if it is sparse, and whether a cell is missing."""
         x, missing = self._encoder(X)
         if np.fmin.reduce(stored(x), axis=None, initial=0) < 0:
             row, column = (int(at[0]) for at in (x < 0).nonzero())
@@ -219,14 +241,13 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def encode(self, X: Any) -> tuple[Matrix, list[str]]:
         """`X` as numbers, and the names of those columns, as in `components_`."""
-        check_is_fitted(self)
-        return self._checked(X, reset=False)[0], self._columns()
+        return self._checked(X)[0], self._columns()
 
     @threads.managed(_THREADS, uses_jax=True)
     def transform(self, X: Any) -> np.ndarray:
         """W for these samples, each on its own: by the fit's loss and scale, but with no graph."""
-        check_is_fitted(self)
-        return self._current_parts().usage(*self._checked(X, reset=False), self._settings())
+        x, has_missing = self._checked(X)
+        return self._current_parts().usage(x, has_missing, self._settings())
 
     def _current_parts(self) -> Parts:
         """With `components_` as it is now, since users of scikit-learn's `NMF` reorder or rescale it."""
@@ -252,8 +273,7 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         For sparse `X` the result is sparse too, with the weights of the non-zero cells. `W` is what
         `fit_transform` or `transform` gave for these samples; without it, `transform` runs.
         """
-        check_is_fitted(self)
-        x, has_missing = self._checked(X, reset=False)
+        x, has_missing = self._checked(X)
         parts, settings = self._current_parts(), self._settings()
         usage = parts.usage(x, has_missing, settings) if W is None else self._checked_usage(W)
         if len(usage) != x.shape[0]:
@@ -263,15 +283,13 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the fitted model as one `.npz` file, with no pickle and nothing about a single sample."""
         check_is_fitted(self)
-        if not isinstance(self.loss, str) and type(self.loss) not in (Hx, L21, L2):
-            raise InputError(f"a file cannot hold the code of {type(self.loss).__name__}; pickle the model")
-        loss = _LOSSES.get(self.loss) if isinstance(self.loss, str) else self.loss
-        loss_name = next((name for name, usual in _LOSSES.items() if type(loss) is type(usual)), "kl")
+        known = {type(loss): name for name, loss in _LOSSES.items()}
+        loss_name = self.loss if isinstance(self.loss, str) else known.get(type(self.loss))
         seed = self.random_state if isinstance(self.random_state, numbers.Integral) else None
         names = getattr(self, "feature_names_in_", None)
         values = {
             "params": self.get_params() | {"loss": loss_name, "random_state": seed},
-            "hx_c": float(self.loss.c) if isinstance(self.loss, Hx) else None,
+            "hx_c": float(self.loss.c) if type(self.loss) is Hx else None,
             "feature_count": self.n_features_in_,
             "feature_names": None if names is None else list(names),
             "levels": self._encoder.levels,
@@ -289,22 +307,34 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             "value_scales": self._parts.scales.values,
             "residual_scales": self._parts.scales.residuals,
         }
+        if (band := self._parts.band) is not None:
+            arrays |= {"band_low": band.low, "band_high": band.high}
         archive.write(path, "RobustNMF", values, arrays)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """The model that `save` wrote. It has no `sample_weights_`."""
+    def load(cls, path: str | os.PathLike[str], loss: Loss | None = None) -> Self:
+        """The model that `save` wrote. It has no `sample_weights_`.
+
+        A file holds no code, so a model that was fitted with a `Loss` of your own needs it again as `loss`.
+        """
         values, arrays = archive.read(path, "RobustNMF")
         model = cls(**values["params"])
         if values["hx_c"] is not None:
             model.loss = Hx(values["hx_c"])
+        if loss is not None:
+            model.loss = loss
+        elif values["params"]["loss"] is None:
+            raise InputError(
+                f"{path} was fitted with a Loss of your own; give it again as load(path, loss=...)"
+            )
         model.n_features_in_ = values["feature_count"]
         if values["feature_names"] is not None:
             model.feature_names_in_ = np.array(values["feature_names"], object)
         model._encoder = Encoder(values["levels"], values["spellings"])
         storage = Storage(values["unit"], values["mostly_zero"])
         scales = misfits.Scales(arrays["value_scales"], arrays["residual_scales"])
-        model._parts = Parts(storage, arrays["components"], arrays["typical_usage"], scales)
+        band = misfits.Band(arrays["band_low"], arrays["band_high"]) if "band_low" in arrays else None
+        model._parts = Parts(storage, arrays["components"], arrays["typical_usage"], scales, band)
         model.components_ = arrays["components"]
         model.n_components_ = len(model.components_)
         model.reconstruction_err_, model.n_iter_ = values["error"], values["steps"]

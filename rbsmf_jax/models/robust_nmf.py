@@ -19,8 +19,8 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 
-from rbsmf_jax.models.misfits import Block, PerCell, Scales, Squared, Tally
-from rbsmf_jax.numerics.cells import Cells, Dense, Side
+from rbsmf_jax.models.misfits import Band, Fit, PerCell, Scales, Squared, Tally
+from rbsmf_jax.numerics.cells import AllCells, Cells, Side
 from rbsmf_jax.numerics.nonnegative import Penalty, quotient
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.pytree import Scalar, cast, record, static
@@ -40,7 +40,7 @@ before they could be taken for outliers."""
 
 
 @record
-class Factors:
+class Product:
     usage: jax.Array
     """W ≥ 0, n×r."""
     components: jax.Array
@@ -66,10 +66,12 @@ class Params:
     on_components: ElasticNet = ElasticNet()
     alpha: Scalar = 0.0
     """α, the weight of smoothness on `Problem.graph`, if there is one."""
-    start: Factors | None = None
+    start: Product | None = None
     """Without it, factors of rank `Problem.k` are drawn at random."""
     scales: Scales | None = None
     """Those of an earlier fit. With them, H is held, and each row of W is fitted with no regard to others."""
+    band: Band | None = None
+    """For `PerCell`."""
     settling_steps: Scalar = 0.0
     """The first steps move only W, for a start whose H is better than its W."""
     relaxation: Scalar = 1.9
@@ -81,11 +83,11 @@ class Params:
 
 @record
 class State:
-    factors: Factors
+    factors: Product
     scales: Scales
     steps: jax.Array
     change: jax.Array
-    """The last step's relative decrease of the error, or 1 while the scale is still shrinking."""
+    """The last step's relative decrease of the error, or 1 while the least scale is still shrinking."""
 
 
 @record
@@ -97,20 +99,21 @@ class _Rows:
 
 
 def _cells(problem: Problem) -> Cells:
-    return problem.x if isinstance(problem.x, Cells) else Dense.of(problem.x)
+    return problem.x if isinstance(problem.x, Cells) else AllCells.of(problem.x)
 
 
-def _fit(problem: Problem, side: Side, usage: jax.Array, state: State) -> Block:
+def _fit(state: State, problem: Problem, params: Params, side: Side, usage: jax.Array) -> Fit:
     components = state.factors.components
-    return Block(_cells(problem), side, usage, components, state.scales, side.fitted(usage, components))
+    fitted = side.fitted(usage, components)
+    return Fit(_cells(problem), side, usage, components, state.scales, params.band, fitted)
 
 
-def _random_start(key: jax.Array, problem: Problem) -> Factors:
+def _random_start(key: jax.Array, problem: Problem) -> Product:
     cells, (n, m) = _cells(problem), problem.x.shape
     _, total = cells.sweep(lambda by_row, _, rows: (rows, jnp.nansum(by_row.values)), None)
     drawn = jax.random.uniform(key, (n + m, problem.k), cells.dtype, 0.1, 1.9)
     drawn *= jnp.sqrt(total / (n * m * problem.k))
-    return Factors(drawn[:n], drawn[n:])
+    return Product(drawn[:n], drawn[n:])
 
 
 def init(key: jax.Array, problem: Problem, params: Params) -> State:
@@ -125,15 +128,15 @@ def init(key: jax.Array, problem: Problem, params: Params) -> State:
         return state
 
     def visit(by_row: Side, by_column: Side, usage: jax.Array) -> tuple[jax.Array, Tally | None]:
-        verdict = params.misfit.judge(_fit(problem, by_row, usage, state))
-        return usage, params.misfit.tally(_fit(problem, by_column, usage, state), verdict)
+        verdict = params.misfit.judge(_fit(state, problem, params, by_row, usage))
+        return usage, params.misfit.tally(_fit(state, problem, params, by_column, usage), verdict)
 
     _, tally = _cells(problem).sweep(visit, jnp.zeros_like(factors.usage))
-    values = tally.scale() * ones
+    values = jnp.maximum(tally.without_largest().ratio, tally.scale(ones))
     return dataclasses.replace(state, scales=Scales(values, FIRST_SCALE * values))
 
 
-def _smoothing(factors: Factors, problem: Problem, params: Params) -> Penalty | None:
+def _smoothing(factors: Product, problem: Problem, params: Params) -> Penalty | None:
     """The graph term's bound in W, which treats rows apart since L ⪯ 2D."""
     if problem.graph is None:
         return None
@@ -169,11 +172,11 @@ def step(state: State, problem: Problem, params: Params) -> State:
     relaxation = jnp.minimum(params.relaxation, 2 - 1 / (1 + free_steps))
 
     def visit(by_row: Side, by_column: Side, rows: _Rows) -> tuple[_Rows, tuple]:
-        fit = _fit(problem, by_row, rows.usage, state)
+        fit = _fit(state, problem, params, by_row, rows.usage)
         verdict = misfit.judge(fit)
         penalty = _usage_penalty(rows, params.on_usage, verdict.weights)
         usage, decrease = misfit.bound(fit, verdict).lower(rows.usage, penalty, relaxation, USAGE_ROUNDS)
-        fit = _fit(problem, by_column, usage, state)
+        fit = _fit(state, problem, params, by_column, usage)
         bound = misfit.bound(fit, verdict)
         progress = jnp.sum(verdict.weights * decrease), misfit.level(fit, verdict, bound)
         return _Rows(usage, rows.smoothing), (bound, misfit.tally(fit, verdict), *progress)
@@ -184,8 +187,8 @@ def step(state: State, problem: Problem, params: Params) -> State:
 
     def after(components: jax.Array, wanted: jax.Array, change: jax.Array) -> State:
         scales = Scales(state.scales.values, jnp.maximum(wanted, shrunk))
-        change = jnp.where((shrunk > wanted).any(), 1, change)
-        return State(Factors(rows.usage, components), scales, state.steps + 1, change)
+        change = jnp.where(shrunk.min() > wanted.min(), 1, change)
+        return State(Product(rows.usage, components), scales, state.steps + 1, change)
 
     if params.scales is not None:
         return after(factors.components, params.scales.residuals, state.change)
@@ -195,18 +198,18 @@ def step(state: State, problem: Problem, params: Params) -> State:
     components, decrease = bound.lower(factors.components, penalty, relaxation, COMPONENT_ROUNDS)
     settling = state.steps < params.settling_steps
     change = quotient(jnp.abs(usage_decrease + decrease.sum()), 2 * level)
-    measured = state.scales.residuals if tally is None else tally.scale()
+    measured = state.scales.residuals if tally is None else tally.scale(state.scales.residuals)
     return after(
         jnp.where(settling, factors.components, components), measured, jnp.where(settling, 1, change)
     )
 
 
-def misfit_value(state: State, problem: Problem, misfit: Squared) -> jax.Array:
+def misfit_value(state: State, problem: Problem, params: Params) -> jax.Array:
     """The misfit of all rows, without the penalties."""
 
     def visit(by_row: Side, by_column: Side, usage: jax.Array) -> tuple[jax.Array, jax.Array]:
-        fit = _fit(problem, by_row, usage, state)
-        return usage, misfit.value(fit, misfit.judge(fit)).sum()
+        fit = _fit(state, problem, params, by_row, usage)
+        return usage, params.misfit.value(fit, params.misfit.judge(fit)).sum()
 
     return _cells(problem).sweep(visit, state.factors.usage)[1]
 
@@ -217,15 +220,15 @@ def objective(state: State, problem: Problem, params: Params) -> jax.Array:
     usage, components = state.factors.usage, state.factors.components
     nets = params.on_usage.value(usage) + params.on_components.value(components)
     smoothness = jnp.sum(_roughness(usage, problem, params) * components**2) / 2
-    return misfit_value(state, problem, params.misfit) + nets + smoothness
+    return misfit_value(state, problem, params) + nets + smoothness
 
 
 def cell_weights(state: State, problem: Problem, params: Params, side: Side) -> jax.Array:
     """The weight, from 0 to 1, of each stored cell of all rows. It includes that of the cell's row."""
-    fit, misfit = _fit(problem, side, state.factors.usage, state), params.misfit
-    verdict = misfit.judge(fit)
+    fit = _fit(state, problem, params, side, state.factors.usage)
+    verdict = params.misfit.judge(fit)
     rows, _ = side.ends(verdict.weights, state.scales.values)
-    return jnp.where(jnp.isnan(side.values), 0, rows * misfit.trust(fit, verdict))
+    return jnp.where(jnp.isnan(side.values), 0, rows * params.misfit.trust(fit, verdict))
 
 
 def sample_weights(state: State, problem: Problem, params: Params) -> jax.Array:
@@ -234,7 +237,7 @@ def sample_weights(state: State, problem: Problem, params: Params) -> jax.Array:
         return jnp.ones_like(state.factors.usage[:, 0])
 
     def visit(by_row: Side, by_column: Side, rows: tuple[jax.Array, jax.Array]) -> tuple[tuple, None]:
-        own = dataclasses.replace(state, factors=Factors(rows[0], state.factors.components))
+        own = dataclasses.replace(state, factors=Product(rows[0], state.factors.components))
         positive = (by_row.values > 0).astype(problem.x.dtype)
         lost = by_row.sums(positive * (1 - cell_weights(own, problem, params, by_row)))
         return (rows[0], 1 - quotient(lost, by_row.sums(positive))), None

@@ -149,7 +149,7 @@ class Cells:
 
 
 @record
-class Sparse(Cells):
+class NonZeroCells(Cells):
     """Time and memory follow the non-zeros, which are stored twice."""
 
     by_row: Strips
@@ -164,7 +164,7 @@ class Sparse(Cells):
 
 
 @record
-class Dense(Cells):
+class AllCells(Cells):
     """Every cell, in blocks that fit in the cache. Block b has rows b, b + blocks, b + 2·blocks, …"""
 
     values: jax.Array
@@ -173,7 +173,7 @@ class Dense(Cells):
     """How many blocks a sweep visits. Fewer than all make an even sample, in the same compiled program."""
 
     @classmethod
-    def of(cls, x: jax.Array) -> "Dense":
+    def of(cls, x: jax.Array) -> "AllCells":
         """A plain array as one block, in which any cell may be missing or an outlier."""
         return cls((x.shape[0], x.shape[1]), has_missing=True, mostly_zero=False, values=x)
 

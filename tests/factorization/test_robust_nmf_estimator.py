@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import anndata
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -97,6 +98,61 @@ def test_stray_cells_are_found_and_left_out(size, share):
     assert weights[stray].max() < 0.05 < 0.9 < weights[~stray].mean()
 
 
+@pytest.mark.parametrize(("n", "m"), [(60, 40), (30, 20), (15, 60), (64, 10)])
+@pytest.mark.parametrize("share", [0.006, 0.15])
+def test_gross_outliers_take_no_component_of_a_small_matrix(n, m, share):
+    for seed in range(6):
+        clean, x, rng = planted(seed, n, m, rank=2)
+        stray = rng.random(x.shape) < share
+        x[stray] += clean.max() * (3 if seed % 2 else 10 ** rng.uniform(0.5, 6, stray.sum()))
+        components = fitted(x, 2)[0].components_
+        assert error(clean @ np.linalg.pinv(components) @ components, clean) < 0.05
+
+
+def test_a_step_towards_an_outlier_does_not_allow_a_longer_one():
+    """Counts of skewed genes have tolerances that grow quickly with the fitted value."""
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        rates = planted(seed, 64, 64)[0] * rng.lognormal(-1.5, 1.5, 64)
+        x = rng.poisson(rates * rng.gamma(1, size=rates.shape)).astype(float)
+        stray = rng.random(x.shape) < 0.01
+        assert (fitted(np.where(stray, 3 * x.max(), x), 4)[1][stray] < x.max()).all()
+
+
+def patched_images(seed):
+    """8×8 images of four overlapping bumps, and which pixels a 4×4 patch covers in half of them."""
+    rng, grid = np.random.default_rng(seed), np.mgrid[:8, :8].reshape(2, -1).T
+    bumps = np.exp(-np.sum((grid - np.array([[2, 2], [2, 5], [5, 2], [5, 5]])[:, None]) ** 2, axis=2) / 6)
+    covered = np.zeros((64, 8, 8), bool)
+    for image, (top, left) in zip(covered[::2], rng.integers(5, size=(32, 2)), strict=True):
+        image[top : top + 4, left : left + 4] = True
+    clean = rng.uniform(0.5, 1, (64, 4)) @ bumps
+    return clean, np.abs(clean + 0.02 * rng.standard_normal(clean.shape)), covered.reshape(64, 64)
+
+
+@pytest.mark.parametrize("shade", [0, 2.5])
+def test_patches_are_removed_from_new_samples_too(shade, tmp_path):
+    clean, x, covered = patched_images(0)
+    x[covered] = shade
+    model, mine = fitted(x, 4)
+    assert error(mine[covered], clean[covered]) < 0.3 * error(plain(x, 4)[1][covered], clean[covered])
+    model.save(tmp_path / "parts.npz")
+    loaded = RobustNMF.load(tmp_path / "parts.npz")
+    np.testing.assert_array_equal(loaded.transform(x), model.transform(x))
+    assert np.median(loaded.cell_weights(x)[covered]) == 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_groups_and_long_tails_are_not_taken_for_patches(seed):
+    """Leaving out either would suit the typical cell better, since the rank is too low for all of X."""
+    rng = np.random.default_rng(seed)
+    groups = rng.gamma(2, size=(5, 8))[rng.integers(5, size=64)] * rng.lognormal(0, 0.05, (64, 8))
+    table = rng.uniform(1, 9, (64, 8))
+    table[:, 0] = rng.lognormal(4, 1, 64)
+    for x in (groups, table):
+        assert error(fitted(x, 4)[1], x) < error(plain(x, 4)[1], x) + 0.05
+
+
 def test_stray_cells_get_no_component_where_the_signal_is_faint():
     rng = np.random.default_rng(0)
     clean = 3 + rng.exponential(size=(60, 8)) @ rng.exponential(size=(8, 60))
@@ -124,7 +180,7 @@ def test_junk_rows_do_not_bend_the_components(per):
     assert set(np.argsort(model.sample_weights_)[:3]) == {0, 1, 2}
 
 
-def test_a_loss_of_ones_own_is_used():
+def test_a_loss_of_ones_own_is_used_and_given_again_to_load(tmp_path):
     class Welsch(losses.Loss):
         def value(self, r):
             return -jnp.exp(-(r**2) / 8)
@@ -134,8 +190,10 @@ def test_a_loss_of_ones_own_is_used():
     model, mine = fitted(x, loss=Welsch())
     assert error(mine, clean) < 0.03
     assert model.cell_weights(x)[4, 4] < 1e-20
-    with pytest.raises(InputError, match="cannot hold the code of Welsch"):
-        model.save("unwritten.npz")
+    model.save(tmp_path / "own.npz")
+    with pytest.raises(InputError, match="a Loss of your own"):
+        RobustNMF.load(tmp_path / "own.npz")
+    assert RobustNMF.load(tmp_path / "own.npz", Welsch()).cell_weights(x)[4, 4] < 1e-20
 
 
 @pytest.mark.parametrize("unit", [1e-60, 1e-20, 1e20, 1e60])
@@ -220,7 +278,22 @@ def test_every_start_reaches_the_fit(init):
 
 def test_running_out_of_steps_warns():
     with pytest.warns(ConvergenceWarning):
-        assert fitted(planted()[1], tol=1e-30)[0].n_iter_ == 200
+        assert fitted(planted()[1], max_iter=7)[0].n_iter_ == 7
+
+
+def test_progress_is_shown_only_if_asked_for(capsys):
+    fitted(planted()[1])
+    assert capsys.readouterr().err == ""
+    fitted(planted()[1], verbose=True)
+    assert "fitting" in capsys.readouterr().err
+
+
+def test_an_anndatas_genes_are_matched_by_name():
+    x = planted()[1]
+    cells = anndata.AnnData(sparse.csr_matrix(x), var=pd.DataFrame(index=[f"g{j}" for j in range(40)]))
+    model, mine = fitted(cells)
+    assert error(mine, fitted(x)[1]) < 1e-6
+    np.testing.assert_array_equal(model.transform(cells[:, ::-1]), model.transform(cells))
 
 
 def test_a_saved_model_gives_the_same_answers_and_holds_no_sample(tmp_path):

@@ -10,9 +10,9 @@ from scipy import optimize, sparse, special
 
 from rbsmf_jax import Problem, graphs, solve_scan
 from rbsmf_jax.models import misfits, robust_nmf
-from rbsmf_jax.models.robust_nmf import ElasticNet, Factors, Params
+from rbsmf_jax.models.robust_nmf import ElasticNet, Params, Product
 from rbsmf_jax.numerics import xla
-from rbsmf_jax.numerics.cells import Dense
+from rbsmf_jax.numerics.cells import AllCells
 from rbsmf_jax.numerics.nonnegative import Logarithmic, Penalty, Quadratic
 from rbsmf_jax.recipe.parts.storage import Storage
 
@@ -70,8 +70,8 @@ def test_the_objective_is_the_stated_one_and_never_rises(misfit):
 @pytest.mark.parametrize("misfit", [misfits.PerSample(), misfits.PerCell()])
 def test_blocks_and_strips_take_the_same_step(misfit):
     x, rng = counts(0), np.random.default_rng(0)
-    params = Params(misfit, start=Factors(*rng.uniform(0.1, 0.5, (2, 64, 8)).astype(np.float32)))
-    blocks = Dense(x.shape, has_missing=True, mostly_zero=True, values=x, blocks=4, visited=4)
+    params = Params(misfit, start=Product(*rng.uniform(0.1, 0.5, (2, 64, 8)).astype(np.float32)))
+    blocks = AllCells(x.shape, has_missing=True, mostly_zero=True, values=x, blocks=4, visited=4)
     strips = Storage(1.0, mostly_zero=True).cells(sparse.csr_array(x), has_missing=True)
     one, other = (jax.tree.leaves(step(Problem(cells, 8), params)) for cells in (blocks, strips))
     for a, b in zip(one, other, strict=True):

@@ -1,6 +1,7 @@
 """One factorization: lay the matrix out, start, fit a sample of a tall one, fit all, keep the best lane."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,14 +11,15 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from rbsmf_jax.graphs import Edges
-from rbsmf_jax.numerics.cells import Cells, Dense
+from rbsmf_jax.models.misfits import Band, PerCell
+from rbsmf_jax.numerics.cells import AllCells, Cells
 from rbsmf_jax.recipe.affinity import affinity, to_edges
 from rbsmf_jax.recipe.matrix import Matrix
-from rbsmf_jax.recipe.parts import tails, together
+from rbsmf_jax.recipe.parts import bands, tails, together
 from rbsmf_jax.recipe.parts.first_factors import Pair
 from rbsmf_jax.recipe.parts.parts import Parts
 from rbsmf_jax.recipe.parts.settings import Settings
-from rbsmf_jax.recipe.parts.storage import Storage
+from rbsmf_jax.recipe.parts.storage import Storage, extended
 
 SAMPLE_ROWS, SAMPLE_ROWS_PER_COMPONENT = 2000, 100
 """A tall matrix is first fitted on a sample of at least this size, if that is at most half of it."""
@@ -41,83 +43,118 @@ class FittedParts:
     stability: np.ndarray | None
 
 
-def fit(
-    x: Matrix,
-    has_missing: bool,
-    storage: Storage,
-    rank: int,
-    settings: Settings,
-    *,
-    restarts: int,
-    graph: sparse.csr_array | None,
-    given: Pair | None,
-    rng: np.random.Generator,
-) -> FittedParts:
-    """Factorizes `x`. `given`, in the data's own units, replaces the first start."""
-    n, m = x.shape
-    root = storage.root
-    cells = storage.cells(x, has_missing)
-    edges = None if graph is None else _edges(graph, cells.shape[0])
-    width = together.width(rank)
-    sample = _sample(cells, n, rank) if graph is None and given is None else None
-    rows = np.arange(n) if sample is None else np.flatnonzero(np.arange(n) % sample.blocks < sample.visited)
-    starts = settings.starts(x if sample is None else x[rows], storage.unit, rank, restarts, rng)
-    if given is not None:
-        starts[0] = given[0] / root, given[1] / root
-    params = settings.params(x.shape, storage.unit)
-    if sample is not None:
-        early = settings.params((len(rows), m), storage.unit, tol=SAMPLE_TOL * params.tol)
-        starts = [(_spread(usage, rows, n, 0), components) for usage, components in starts]
-        ends = together.run(sample, None, early, starts, width)
-        starts = [_continued(lane, rows, n) for lane in ends]
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """What is to be factorized, and from which starts."""
+
+    x: Matrix
+    has_missing: bool
+    storage: Storage
+    rank: int
+    settings: Settings
+    restarts: int
+    graph: sparse.csr_array | None
+    given: Pair | None
+    """It replaces the first start, and is in the data's own units."""
+
+
+def fit(job: Job, rng: np.random.Generator) -> FittedParts:
+    """The plain fit; or one within the columns' usual ranges, if that suits the typical cell better."""
+    cells = job.storage.cells(job.x, job.has_missing)
+    if not isinstance(job.settings.misfit, PerCell) or job.storage.mostly_zero:
+        return _fit_within(None, job, cells, rng)
+    plain = _fit_within(bands.unlimited(job.x.shape[1]), job, cells, rng)
+    rows, measured = bands.measured(job.x, rng)
+    band = bands.suspected(job.storage.scaled(measured))
+    if band is None:
+        return plain
+    banded = _fit_within(band, job, cells, rng)
+    fitted = (own.usage[rows].astype(float) @ own.parts.components for own in (banded, plain))
+    return banded if bands.is_better(measured, *fitted) else plain
+
+
+def _fit_within(band: Band | None, job: Job, cells: Cells, rng: np.random.Generator) -> FittedParts:
+    (n, m), rank, root = job.x.shape, job.rank, job.storage.root
+    problem = together.posed(cells, None if job.graph is None else _edges(job.graph, cells.shape[0]))
+    params = job.settings.params(job.x.shape, job.storage.unit, band=extended(band, cells.shape[1]))
+    sample = _sample(cells, n, rank) if job.graph is None and job.given is None else None
+    if sample is None:
+        starts = _starts(job, job.x, band, rng)
+    else:
+        starts = _starts_from_sample(job, sample, band, rng)
         params = dataclasses.replace(params, settling_steps=1.0)
-    best, *others = sorted(together.run(cells, edges, params, starts, width), key=lambda lane: lane.objective)
-    components = best.components[:m, :rank]
-    rivals = [lane.components[:m, :rank] for lane in others]
+    ends = together.run(problem, params, starts, together.width(rank), job.settings, "fitting")
+    if len(ends) > 1:
+        ends.sort(key=lambda end: float(together.objective(end, problem, params)))
+    best = ends[0]
+    usage = best.factors.usage[:n, :rank]
+    components, *rivals = (end.factors.components[:m, :rank] for end in ends)
+    weights, error = jax.device_get(together.weights_and_error(best, problem, params))
     return FittedParts(
         Parts(
-            storage,
-            np.ascontiguousarray(components.T, x.dtype) * root,
-            _typical_usage(best, slice(n))[:rank],
+            job.storage,
+            np.ascontiguousarray(components.T, job.x.dtype) * root,
+            _typical_usage(usage, weights[:n]),
             jax.tree.map(lambda scale: scale[:m], best.scales),
+            band,
         ),
-        usage=best.usage[:n, :rank].astype(x.dtype) * root,
-        sample_weights=best.sample_weights[:n],
-        error=float(best.error) * root**settings.degree,
+        usage=usage.astype(job.x.dtype) * root,
+        sample_weights=weights[:n],
+        error=float(error) * root**job.settings.degree,
         steps=int(best.steps),
-        converged=bool(best.change < settings.tol),
+        converged=bool(best.change < job.settings.tol),
         stability=stability(components, rivals) if rivals else None,
     )
 
 
-def _sample(cells: Cells, n: int, rank: int) -> Dense | None:
+def _starts(job: Job, x: Matrix, band: Band | None, rng: np.random.Generator) -> list[Pair]:
+    starts = job.settings.starts(bands.within(band, job.storage.scaled(x)), job.rank, job.restarts, rng)
+    if job.given is not None:
+        starts[0] = job.given[0] / job.storage.root, job.given[1] / job.storage.root
+    return starts
+
+
+def _sample(cells: Cells, n: int, rank: int) -> AllCells | None:
     """The same cells with only the first blocks visited, or None if that would save little."""
-    if not isinstance(cells, Dense):
+    if not isinstance(cells, AllCells):
         return None
     visited = -(-max(SAMPLE_ROWS, SAMPLE_ROWS_PER_COMPONENT * rank) * cells.blocks // n)
     return dataclasses.replace(cells, visited=visited) if 2 * visited <= cells.blocks else None
 
 
-def _spread(usage: np.ndarray, rows: np.ndarray, n: int, others: np.ndarray | float) -> np.ndarray:
-    whole = np.full((n, usage.shape[1]), others, np.float32)
-    whole[rows] = usage
-    return whole
+def _starts_from_sample(
+    job: Job, sample: AllCells, band: Band | None, rng: np.random.Generator
+) -> list[Pair]:
+    """The fits of the sample, with its typical usage for the other rows."""
+    n, m = job.x.shape
+    rows = np.flatnonzero(np.arange(n) % sample.blocks < sample.visited)
+    problem = together.posed(sample)
+    changes = {"tol": SAMPLE_TOL * job.settings.tol, "band": extended(band, sample.shape[1])}
+    params = job.settings.params((len(rows), m), job.storage.unit, **changes)
+
+    def spread(usage: np.ndarray, others: np.ndarray | float) -> np.ndarray:
+        whole = np.full((n, usage.shape[1]), others, np.float32)
+        whole[rows] = usage
+        return whole
+
+    def continued(end: Any) -> Pair:
+        usage = end.factors.usage[rows]
+        weights = np.asarray(together.weights_and_error(end, problem, params)[0])[rows]
+        return spread(usage, _typical_usage(usage, weights)), end.factors.components
+
+    starts = [(spread(usage, 0), components) for usage, components in _starts(job, job.x[rows], band, rng)]
+    ends = together.run(problem, params, starts, together.width(job.rank), job.settings, "fitting a sample")
+    return list(map(continued, ends))
 
 
-def _typical_usage(lane: together.Restart, rows: np.ndarray | slice) -> np.ndarray:
+def _typical_usage(usage: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The mean, to which a distrusted row adds little."""
-    weights = lane.sample_weights[rows] + np.float32(1e-30)
-    return weights @ lane.usage[rows] / weights.sum()
-
-
-def _continued(lane: together.Restart, rows: np.ndarray, n: int) -> Pair:
-    """A start for all n rows from a fit of some."""
-    return _spread(lane.usage[rows], rows, n, _typical_usage(lane, rows)), lane.components
+    return np.average(usage, axis=0, weights=weights + np.float32(1e-30))
 
 
 def neighbour_graph(x: Matrix, storage: Storage, rng: np.random.Generator) -> sparse.csr_array:
     """Joins samples that are near each other; or that point the same way, in data that is mostly zeros."""
-    points = tails.filled((x / np.float64(storage.unit)).astype(np.float32))
+    points = tails.filled(storage.scaled(x))
     points = normalize(points) if storage.mostly_zero else points
     if sparse.issparse(points) or points.shape[1] > GRAPH_DIMENSIONS:
         left, strengths, _ = randomized_svd(

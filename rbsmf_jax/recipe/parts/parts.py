@@ -9,15 +9,15 @@ from scipy import sparse
 
 from rbsmf_jax.driver import solve
 from rbsmf_jax.models import robust_nmf
-from rbsmf_jax.models.misfits import Scales
-from rbsmf_jax.models.robust_nmf import Factors, Params
+from rbsmf_jax.models.misfits import Band, Scales
+from rbsmf_jax.models.robust_nmf import Params, Product
 from rbsmf_jax.numerics import xla
-from rbsmf_jax.numerics.cells import Block, Dense
+from rbsmf_jax.numerics.cells import AllCells, Block
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.recipe.matrix import Matrix, with_values
 from rbsmf_jax.recipe.parts import together
 from rbsmf_jax.recipe.parts.settings import Settings
-from rbsmf_jax.recipe.parts.storage import Storage, padded, used_slots
+from rbsmf_jax.recipe.parts.storage import Storage, extended, padded, used_slots
 
 STEPS, RELAXATION = 60, 1.5
 """Every new sample gets the same steps, so that its usage does not depend on the others in its batch."""
@@ -31,6 +31,7 @@ class Parts:
     typical_usage: np.ndarray
     """Where a new sample starts, and where one with no observed cell stays."""
     scales: Scales
+    band: Band | None
 
     def usage(self, x: Matrix, has_missing: bool, settings: Settings) -> np.ndarray:
         """W for these rows, in their own units."""
@@ -52,10 +53,10 @@ class Parts:
         cells, width = self.storage.cells(x, has_missing), together.width(usage.shape[1])
         n, m = cells.shape
         components = padded(self.components.T / self.storage.root, m, width)
-        start = Factors(*jax.device_put((padded(usage, n, width), components)))
-        scales = jax.tree.map(lambda scale: np.pad(scale, (0, m - len(scale)), mode="edge"), self.scales)
-        held = {"start": start, "scales": scales, "relaxation": RELAXATION, "max_steps": STEPS, "tol": 0.0}
-        return together.posed(cells), settings.params(x.shape, self.storage.unit, **held)
+        start = Product(*jax.device_put((padded(usage, n, width), components)))
+        held = {"start": start, "scales": extended(self.scales, m), "band": extended(self.band, m)}
+        steps = {"relaxation": RELAXATION, "max_steps": STEPS, "tol": 0.0}
+        return together.posed(cells), settings.params(x.shape, self.storage.unit, **held, **steps)
 
 
 @xla.quickly_compiled
@@ -66,7 +67,7 @@ def _usage(problem: Problem, params: Params) -> jax.Array:
 @xla.quickly_compiled
 def _cell_weights(problem: Problem, params: Params) -> jax.Array:
     cells: Any = problem.x
-    side = Block(cells.values, by_column=False) if isinstance(cells, Dense) else cells.by_row
+    side = Block(cells.values, by_column=False) if isinstance(cells, AllCells) else cells.by_row
     state = robust_nmf.init(together.NO_KEY, problem, params)
     settled = dataclasses.replace(state, scales=params.scales or state.scales)
     return robust_nmf.cell_weights(settled, problem, params, side)

@@ -22,17 +22,19 @@ def choose(x: Matrix, storage: Storage, settings: Settings, rng: np.random.Gener
     if most < 2 or not truth.any():
         return 1, {1: 1.0}
     truth = truth / storage.unit
-    cells = storage.cells(x, has_missing=True)
-    [(usage, components)] = settings.starts(x, storage.unit, most, 1, rng)
+    problem = together.posed(storage.cells(x, has_missing=True))
+    [(usage, components)] = settings.starts(storage.scaled(x), most, 1, rng)
     params = settings.params(x.shape, storage.unit)
     residuals: dict[int, np.ndarray] = {}
 
     def attempt(ranks: list[int]) -> dict[int, np.ndarray]:
-        """Fits the ranks at one of three widths, so that few programs are compiled."""
+        """Fits the new ranks at one of three widths, so that few programs are compiled."""
+        ranks = sorted(set(ranks) - set(residuals))
         width = min(size for size in (8, 32, together.width(most)) if size >= max(ranks))
         starts = [(usage[:, :rank], components[:, :rank]) for rank in ranks]
-        for rank, lane in zip(ranks, together.run(cells, None, params, starts, width), strict=True):
-            residuals[rank] = truth - np.vecdot(lane.usage[rows], lane.components[columns])
+        ends = together.run(problem, params, starts, width, settings, f"trying ranks up to {ranks[-1]}")
+        for rank, end in zip(ranks, ends, strict=True):
+            residuals[rank] = truth - np.vecdot(end.factors.usage[rows], end.factors.components[columns])
         return _losses(residuals, truth)
 
     for rung in LADDER:

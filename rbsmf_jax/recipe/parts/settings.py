@@ -11,6 +11,9 @@ from rbsmf_jax.recipe.matrix import Matrix
 from rbsmf_jax.recipe.parts import tails
 from rbsmf_jax.recipe.parts.first_factors import Pair, first_factors
 
+ROBUST_RELAXATION = 1.75
+"""Longer steps make a row's residuals swing, and its weight with them."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
@@ -24,6 +27,7 @@ class Settings:
     alpha_H: float
     l1_ratio: float
     alpha: float
+    verbose: bool
 
     @property
     def degree(self) -> int:
@@ -39,14 +43,13 @@ class Settings:
             return ElasticNet(float(l1), float(l2))
 
         nets = net(self.alpha_W * shape[1]), net(self.alpha_H * shape[0])
-        params = Params(
-            self.misfit, *nets, float(self.alpha), tol=float(self.tol), max_steps=int(self.max_iter)
-        )
+        params = Params(self.misfit, *nets, float(self.alpha), tol=float(self.tol))
+        if self.misfit.is_robust:
+            params = dataclasses.replace(params, relaxation=ROBUST_RELAXATION)
         return dataclasses.replace(params, **changes)
 
-    def starts(self, x: Matrix, unit: float, rank: int, count: int, rng: np.random.Generator) -> list[Pair]:
-        """The start that `init` names and then random ones, for x / unit."""
-        x = (x / np.float64(unit)).astype(np.float32)
+    def starts(self, x: Matrix, rank: int, count: int, rng: np.random.Generator) -> list[Pair]:
+        """The start that `init` names and then random ones, for an `x` near 1."""
         x = tails.filled(tails.tamed(x, rank) if self.misfit.is_robust else x)
         first = self.init
         if first in (None, "custom"):

@@ -2,14 +2,17 @@
 
 import dataclasses
 import math
-from typing import Self
+from typing import Self, TypeVar
 
 import jax
 import numpy as np
 from scipy import sparse
 
-from rbsmf_jax.numerics.cells import Cells, Dense, Sparse, Strips
-from rbsmf_jax.recipe.matrix import Matrix, by_blocks, pad, rounded_up, stored, with_values
+from rbsmf_jax.numerics.cells import AllCells, Cells, NonZeroCells, Strips
+from rbsmf_jax.recipe.matrix import Matrix, by_blocks, map_cells, pad, rounded_up, stored
+
+PerColumn = TypeVar("PerColumn")
+"""A pytree of vectors that have one entry for each column of X."""
 
 BLOCK_CELLS = 2**20
 """About as many cells as stay in the cache while a block is visited."""
@@ -29,6 +32,11 @@ def _rounded(size: int) -> int:
 def padded(a: np.ndarray, *shape: int) -> np.ndarray:
     """`a` in float32, with zeros after it."""
     return pad(a.astype(np.float32), *shape)
+
+
+def extended(vectors: PerColumn, size: int) -> PerColumn:
+    """With the last entry repeated for the columns that pad X."""
+    return jax.tree.map(lambda vector: np.pad(vector, (0, size - len(vector)), mode="edge"), vectors)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,8 +75,13 @@ class Storage:
         """The unit of each factor."""
         return self.unit**0.5
 
+    def scaled(self, x: Matrix) -> Matrix:
+        """A copy of `x` in units, as the array or the sparse matrix that `cells` would make of it."""
+        x = map_cells(lambda values: (values / np.float64(self.unit)).astype(np.float32), x)
+        return x if isinstance(x, np.ndarray) or self.mostly_zero else x.toarray()
+
     def stays_sparse(self, x: Matrix) -> bool:
-        """Sparse input does if the data is mostly zeros. If not, an array of it takes less memory."""
+        """NonZeroCells input does if the data is mostly zeros. If not, an array of it takes less memory."""
         return sparse.issparse(x) and self.mostly_zero
 
     def cells(self, x: Matrix, has_missing: bool) -> Cells:
@@ -77,7 +90,7 @@ class Storage:
             return self._sparse(x, has_missing)
         return self._dense(x if isinstance(x, np.ndarray) else x.toarray(), has_missing)
 
-    def _dense(self, x: np.ndarray, has_missing: bool) -> Dense:
+    def _dense(self, x: np.ndarray, has_missing: bool) -> AllCells:
         n, m = x.shape
         width = _rounded(m) if m < 256 else -(-m // 16) * 16
         block = int(np.clip(2 ** int(np.log2(BLOCK_CELLS / width)), 128, 4096))
@@ -85,13 +98,13 @@ class Storage:
         shape = (blocks * block if blocks > 1 else _rounded(n), width)
         values = _aligned_zeros(shape)
         by_blocks(lambda rows: np.divide(x[rows], self.unit, out=values[rows, :m]), x)
-        return Dense(shape, has_missing, self.mostly_zero, jax.device_put(values), blocks, blocks)
+        return AllCells(shape, has_missing, self.mostly_zero, jax.device_put(values), blocks, blocks)
 
-    def _sparse(self, x: sparse.csr_array, has_missing: bool) -> Sparse:
-        x = with_values(x, (x.data / self.unit).astype(np.float32))
+    def _sparse(self, x: sparse.csr_array, has_missing: bool) -> NonZeroCells:
+        x = self.scaled(x)
         shape = (_rounded(x.shape[0]), _rounded(x.shape[1]))
         sides = _strips(x, shape[0], by_column=False), _strips(x.tocsc(), shape[1], by_column=True)
-        return Sparse(shape, has_missing, True, *sides)
+        return NonZeroCells(shape, has_missing, True, *sides)
 
 
 def _aligned_zeros(shape: tuple[int, int]) -> np.ndarray:

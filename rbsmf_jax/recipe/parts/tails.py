@@ -17,30 +17,21 @@ CEILING, DEVIATIONS = 4, 2
 """A cell is large at this many times what its row and column suggest, or sooner if it is that many mean
 deviations above it, in logarithms."""
 
-LARGEST_ROW = 2
+LARGEST_ROW = 1.5
 """A row is shrunk to at most this many times the typical row."""
 
-PATTERN_RANK = 10
-"""Large cells are tested for a pattern of at most this rank."""
+PATTERN_RANK, PATTERN_SHARE = 10, 0.5
+"""Large cells form a pattern if this rank leaves under this share of what it leaves of scattered ones."""
+
+PEAKS = 12
+"""This many cells, and two for each rank, can form a pattern by chance."""
+
+MEDIAN_ROUNDS, ADDED_ONES = 4, 2
+"""A line that is mostly zeros gets this many values of 1, so that stray cells cannot be all that it has."""
 
 
 def _like(x: Matrix, values: np.ndarray) -> Matrix:
     return with_values(x, values) if sparse.issparse(x) else values
-
-
-def _line_means(x: Matrix, values: np.ndarray, counted: np.ndarray, axis: int) -> np.ndarray:
-    """For each stored cell, the mean of the `counted` values in its column (axis 0) or its row (axis 1)."""
-    sums = _like(x, np.where(counted, values, 0)).sum(axis=axis)
-    means = sums / _like(x, counted.astype(values.dtype)).sum(axis=axis).clip(1)
-    if isinstance(x, np.ndarray):
-        return np.expand_dims(means, axis)
-    return means[x.indices] if axis == 0 else np.repeat(means, np.diff(x.indptr))
-
-
-def _typical(x: Matrix, logs: np.ndarray, counted: np.ndarray, axis: int) -> np.ndarray:
-    """`_line_means`, once more without the excess of large cells."""
-    ceilings = _line_means(x, logs, counted, axis) + math.log(CEILING)
-    return _line_means(x, np.minimum(logs, ceilings), counted, axis)
 
 
 def filled(x: Matrix) -> Matrix:
@@ -48,39 +39,78 @@ def filled(x: Matrix) -> Matrix:
     missing = np.isnan(stored(x))
     if not missing.any():
         return x
-    means = 0 if sparse.issparse(x) else _line_means(x, x, ~missing, axis=0)
+    means = 0 if sparse.issparse(x) else np.nansum(x, axis=0) / (~missing).sum(axis=0, dtype=x.dtype).clip(1)
     return _like(x, np.where(missing, means, stored(x)))
 
 
 def tamed(x: Matrix, rank: int) -> Matrix:
     """`x` with large rows shrunk, and what its row and column suggest in place of each stray large cell."""
-    positive = stored(x) > 0
-    logs = np.log(np.where(positive, stored(x), 1))
-    column_logs = _typical(x, logs, positive, axis=0)
-    row_logs = _typical(x, logs - column_logs, positive, axis=1)
-    deviation = np.abs(logs - column_logs - row_logs).sum(where=positive) / max(positive.sum(), 1)
-    shrinking = np.maximum(np.exp(row_logs) / LARGEST_ROW, 1)
+    observed = np.fmax(stored(x), 0)
+    if not observed.any():
+        return x
+    columns = _typical(x, observed, axis=0)
+    rows = _typical(x, observed / columns, axis=1)
+    shrinking = np.maximum(rows / LARGEST_ROW, 1)
     values = stored(x) / shrinking
-    suggested = np.exp(column_logs + row_logs) / shrinking
-    ceilings = suggested * math.exp(min(math.log(CEILING), DEVIATIONS * float(deviation)))
-    rank = min(rank, PATTERN_RANK, min(x.shape) // 2)
-    excess = _without_peaks(np.fmax(values - ceilings, 0), 3 * rank)
-    if _has_pattern(_like(x, excess), rank):
-        return _like(x, np.minimum(values, ceilings + excess))
-    return _like(x, np.where(values > ceilings, suggested, values))
+    suggested = rows * columns / shrinking
+    large = _large(values / suggested)
+    excess = sparse.coo_array((values[large] - suggested[large], _places(x, large)), x.shape)
+    values[large] = suggested[large] + _in_pattern(excess, min(rank, PATTERN_RANK, min(x.shape) // 2))
+    return _like(x, values)
 
 
-def _without_peaks(excess: np.ndarray, count: int) -> np.ndarray:
-    """The largest few cut to the size of the next, since a pattern can be drawn through any few cells."""
-    large = np.append(excess[excess > 0], np.zeros(count + 1, excess.dtype))
-    return np.minimum(excess, np.partition(large, -count - 1)[-count - 1])
+def _typical(x: Matrix, values: np.ndarray, axis: int) -> np.ndarray:
+    """For each stored cell, the smooth median of the positive values in its column (axis 0) or row (axis 1).
+
+    It is that of `misfits.Tally`, for values near 1.
+    """
+
+    def sums(cells: np.ndarray) -> np.ndarray:
+        return _like(x, cells).sum(axis=axis)
+
+    def at_cells(per_line: np.ndarray) -> np.ndarray:
+        if isinstance(x, np.ndarray):
+            return np.expand_dims(per_line, axis)
+        return per_line[x.indices] if axis == 0 else np.repeat(per_line, np.diff(x.indptr))
+
+    positive = (values > 0).astype(values.dtype)
+    ones = ADDED_ONES * (1 - sums(positive) / x.shape[axis])
+    typical = np.ones_like(ones)
+    for _ in range(MEDIAN_ROUNDS):
+        weights = positive / (values + at_cells(typical))
+        of_ones = ones / (1 + typical)
+        typical = ((sums(weights * values) + of_ones) / (sums(weights) + of_ones)).clip(1e-12)
+    return at_cells(typical)
 
 
-def _has_pattern(excess: Matrix, rank: int) -> bool:
-    """Whether this rank leaves under a third of what it would leave of noise."""
-    if rank == 0 or not stored(excess).any():
-        return False
-    excess = excess / stored(excess).max()
-    strengths = randomized_svd(excess, rank, n_iter=1, random_state=0)[1]
-    unexplained = 1 - np.sum(strengths**2) / np.sum(stored(excess) ** 2)
-    return unexplained < (1 - rank / min(excess.shape)) / 3
+def _large(ratios: np.ndarray) -> np.ndarray:
+    deviation = np.abs(np.log(ratios[ratios > 0])).clip(max=math.log(CEILING)).mean()
+    return ratios > min(math.exp(DEVIATIONS * deviation), CEILING)
+
+
+def _places(x: Matrix, chosen: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The rows and the columns of some of the stored cells."""
+    return chosen.nonzero() if isinstance(x, np.ndarray) else tuple(at[chosen] for at in x.tocoo().coords)
+
+
+def _in_pattern(excess: sparse.coo_array, rank: int) -> np.ndarray | float:
+    """How much of each cell belongs to a pattern: up to twice the pattern's value there.
+
+    The largest few are first cut to the size of the next, since a pattern can be drawn through any few cells.
+    """
+    peaks = 2 * rank + PEAKS
+    if rank == 0 or excess.nnz <= 2 * peaks:
+        return 0.0
+    cut = excess.data.clip(max=np.sort(excess.data)[-peaks - 1])
+
+    def low_rank(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, float]:
+        """The best fit of the cells if they lay there, and the share of their squares that it leaves."""
+        matrix = sparse.csr_array((cut / cut.max(), (rows, columns)), excess.shape)
+        left, strengths, right = randomized_svd(matrix, rank, n_iter=1, random_state=0)
+        fitted = sum(strengths[k] * left[rows, k] * right[k, columns] for k in range(rank))
+        return cut.max() * fitted, 1 - np.sum(strengths**2) / np.sum(matrix.data**2)
+
+    rng = np.random.default_rng(0)
+    pattern, left_over = low_rank(*excess.coords)
+    _, by_chance = low_rank(*(rng.integers(size, size=excess.nnz) for size in excess.shape))
+    return np.clip(2 * pattern, 0, cut) if left_over < PATTERN_SHARE * by_chance else 0.0

@@ -1,7 +1,8 @@
-"""Fits of one matrix from several starts, in one compiled call."""
+"""Fits of one matrix from several starts, as lanes of the same compiled code."""
 
 import dataclasses
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -9,40 +10,26 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from rbsmf_jax.driver import solve
 from rbsmf_jax.graphs import Graph
 from rbsmf_jax.models import robust_nmf
-from rbsmf_jax.models.misfits import KullbackLeibler, Scales, Squared
-from rbsmf_jax.models.robust_nmf import Factors, Params
+from rbsmf_jax.models.misfits import KullbackLeibler, Squared
+from rbsmf_jax.models.robust_nmf import Params, Product, State
 from rbsmf_jax.numerics import xla
-from rbsmf_jax.numerics.cells import Cells
 from rbsmf_jax.problem import Problem
-from rbsmf_jax.pytree import record
 from rbsmf_jax.recipe.parts.first_factors import Pair
+from rbsmf_jax.recipe.parts.settings import Settings
 from rbsmf_jax.recipe.parts.storage import padded
+from rbsmf_jax.support import progress
 from rbsmf_jax.support.errors import InputError
 
 NO_KEY: Any = np.zeros(2, np.uint32)
 """The model draws nothing when it is given a start."""
 
-ACCELERATOR_BATCH = 16
+ACCELERATOR_LANES = 16
 """Lanes side by side on an accelerator. A CPU takes one at a time, so none waits for a slower one."""
 
-
-@record
-class Restart:
-    """The end of one fit, as padded NumPy arrays."""
-
-    usage: Any
-    components: Any
-    scales: Scales
-    sample_weights: Any
-    steps: Any
-    change: Any
-    error: Any
-    """scikit-learn's `reconstruction_err_`, over the cells that are not missing."""
-    objective: Any
-    """By which lanes are compared. A lone lane is spared it, and has None."""
+STEPS_PER_CALL = 5
+"""Between calls the progress is shown, and an interrupt is heard."""
 
 
 def width(rank: int) -> int:
@@ -55,34 +42,68 @@ def posed(cells: Any, graph: Graph | None = None) -> Problem:
     return Problem(cells, 1, graph)
 
 
-@xla.quickly_compiled
-def _solve(problem: Problem, params: Params, starts: Factors) -> Restart:
-    plain = params.misfit if isinstance(params.misfit, KullbackLeibler) else Squared()
+def run(
+    problem: Problem, params: Params, starts: Sequence[Pair], width: int, settings: Settings, name: str
+) -> list[Any]:
+    """The last `State`, as padded NumPy arrays, from each start of any rank up to `width`."""
+    size = 1 if jax.default_backend() == "cpu" else ACCELERATOR_LANES
+    batches = [starts[first : first + size] for first in range(0, len(starts), size)]
+    calls = math.ceil(settings.max_iter / STEPS_PER_CALL)
+    ends = []
+    with progress.bar(len(batches) * calls, settings.verbose) as begin:
+        for batch in batches:
+            states = _begin(problem, params, _stacked(batch, problem.x.shape, width))
+            for call in range(1, calls + 1):
+                begin(name)
+                if (np.asarray(states.change) >= params.tol).any():
+                    states = _advance(problem, params, states, min(call * STEPS_PER_CALL, settings.max_iter))
+            ends += [_lane(states, lane) for lane in range(len(batch))]
+    if not all(np.isfinite(factor).all() for end in ends for factor in jax.tree.leaves(end.factors)):
+        raise InputError("the fit overflowed: make the penalties smaller, or check that the loss is finite")
+    return ends
 
-    def lane(start: Factors) -> Restart:
-        result = solve(robust_nmf, NO_KEY, problem, dataclasses.replace(params, start=start))
-        state = result.state
-        return Restart(
-            state.factors.usage,
-            state.factors.components,
-            state.scales,
-            robust_nmf.sample_weights(state, problem, params),
-            state.steps,
-            state.change,
-            error=jnp.sqrt(2 * jnp.maximum(robust_nmf.misfit_value(state, problem, plain), 0)),
-            objective=result.objective if len(starts.usage) > 1 else None,
+
+def _stacked(starts: Sequence[Pair], shape: tuple[int, ...], width: int) -> Product:
+    usage: Any = np.stack([padded(usage, shape[0], width) for usage, _ in starts])
+    components: Any = np.stack([padded(components, shape[1], width) for _, components in starts])
+    return Product(usage, components)
+
+
+def _lane(states: State, lane: int) -> State:
+    return jax.tree.map(lambda leaf: np.asarray(leaf)[lane], states)
+
+
+def _each(work: Callable[[Any], State], lanes: Any) -> State:
+    """`vmap`, which would only slow the single lane of a CPU."""
+    return lax.map(work, lanes) if jax.default_backend() == "cpu" else jax.vmap(work)(lanes)
+
+
+@xla.quickly_compiled
+def _begin(problem: Problem, params: Params, starts: Product) -> State:
+    def lane(start: Product) -> State:
+        return robust_nmf.init(NO_KEY, problem, dataclasses.replace(params, start=start))
+
+    return _each(lane, starts)
+
+
+@xla.quickly_compiled
+def _advance(problem: Problem, params: Params, states: State, last_step: int) -> State:
+    def lane(state: State) -> State:
+        return lax.while_loop(
+            lambda state: (state.change >= params.tol) & (state.steps < last_step),
+            lambda state: robust_nmf.step(state, problem, params),
+            state,
         )
 
-    return lax.map(lane, starts, batch_size=None if jax.default_backend() == "cpu" else ACCELERATOR_BATCH)
+    return _each(lane, states)
 
 
-def run(
-    cells: Cells, graph: Graph | None, params: Params, starts: Sequence[Pair], width: int
-) -> list[Restart]:
-    """One lane for each start, of any rank up to `width`."""
-    usage: Any = np.stack([padded(usage, cells.shape[0], width) for usage, _ in starts])
-    components: Any = np.stack([padded(components, cells.shape[1], width) for _, components in starts])
-    lanes = jax.device_get(_solve(posed(cells, graph), params, Factors(usage, components)))
-    if not np.isfinite(lanes.error).all():
-        raise InputError("the fit overflowed: make the penalties smaller, or check that the loss is finite")
-    return [jax.tree.map(lambda leaf, i=i: leaf[i], lanes) for i in range(len(starts))]
+objective = xla.quickly_compiled(robust_nmf.objective)
+
+
+@xla.quickly_compiled
+def weights_and_error(state: State, problem: Problem, params: Params) -> tuple[jax.Array, jax.Array]:
+    """Each sample's weight, and scikit-learn's `reconstruction_err_` over the cells that are not missing."""
+    plain = params if isinstance(params.misfit, KullbackLeibler) else Params(Squared())
+    misfit = robust_nmf.misfit_value(state, problem, plain)
+    return robust_nmf.sample_weights(state, problem, params), jnp.sqrt(2 * jnp.maximum(misfit, 0))
