@@ -129,7 +129,7 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """
         self._validate_params()
         self.__dict__.pop("components_", None)  # a fit that fails leaves no half-old model
-        x, has_missing = self._learn_columns(X)
+        x = self._learn_columns(X)
         given = self._given_start(x, W, H)
         if graph is not None and self.alpha == 0:
             raise InputError("a graph has no effect with alpha=0; set alpha above 0, such as 1")
@@ -146,7 +146,7 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self._check_rank(x, count)
         if graph is None and self.alpha > 0 and x.shape[0] > 1:
             graph = fitting.neighbour_graph(x, storage, rng)
-        job = fitting.Job(x, has_missing, storage, count, settings, self.n_init, graph, given)
+        job = fitting.Job(x, storage, count, settings, self.n_init, graph, given)
         fit = fitting.fit(job, rng)
         if self.tol > 0 and not fit.converged:
             warnings.warn(
@@ -176,7 +176,7 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         penalties = self.alpha_W, alpha_H, self.l1_ratio, self.alpha
         return Settings(misfit, self.init, self.max_iter, self.tol, *penalties, bool(self.verbose))
 
-    def _learn_columns(self, X: Any) -> tuple[Matrix, bool]:
+    def _learn_columns(self, X: Any) -> Matrix:
         """Notes the columns' names and kinds, and returns `_encoded(X)`."""
         cells = annotated.matrix(X) if annotated.is_anndata(X) else X
         self._encoder = Encoder.fit(cells)
@@ -185,7 +185,7 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             self.feature_names_in_ = np.array(annotated.gene_names(X), object)
         return self._encoded(cells)
 
-    def _checked(self, X: Any) -> tuple[Matrix, bool]:
+    def _checked(self, X: Any) -> Matrix:
         """`_encoded(X)`, if it has the columns of the fit. An AnnData's genes are matched by name."""
         check_is_fitted(self)
         if annotated.is_anndata(X) and hasattr(self, "feature_names_in_"):
@@ -199,9 +199,9 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if len(X.shape) == 2:  # otherwise the encoder's message is the clearer one
             validate_data(self, X, reset=reset, skip_check_array=True)
 
-    def _encoded(self, X: Any) -> tuple[Matrix, bool]:
-        """`X` as a non-negative matrix that stores no zero if it is sparse, and whether a cell is missing."""
-        x, missing = self._encoder(X)
+    def _encoded(self, X: Any) -> Matrix:
+        """`X` as a non-negative matrix that stores no zero if it is sparse."""
+        x, _ = self._encoder(X)
         if np.fmin.reduce(stored(x), axis=None, initial=0) < 0:
             row, column = (int(at[0]) for at in (x < 0).nonzero())
             name = repr(self._columns()[column]) if hasattr(self, "feature_names_in_") else column
@@ -212,7 +212,7 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if not isinstance(x, np.ndarray) and not x.data.all():
             x = x.copy()
             x.eliminate_zeros()
-        return x, missing > 0
+        return x
 
     def _given_start(self, x: Matrix, W: Any, H: Any) -> Pair | None:
         if self.init != "custom":
@@ -241,13 +241,13 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def encode(self, X: Any) -> tuple[Matrix, list[str]]:
         """`X` as numbers, and the names of those columns, as in `components_`."""
-        return self._checked(X)[0], self._columns()
+        return self._checked(X), self._columns()
 
     @threads.managed(_THREADS, uses_jax=True)
     def transform(self, X: Any) -> np.ndarray:
         """W for these samples, each on its own: by the fit's loss and scale, but with no graph."""
-        x, has_missing = self._checked(X)
-        return self._current_parts().usage(x, has_missing, self._settings())
+        x = self._checked(X)
+        return self._current_parts().usage(x, self._settings())
 
     def _current_parts(self) -> Parts:
         """With `components_` as it is now, since users of scikit-learn's `NMF` reorder or rescale it."""
@@ -273,12 +273,12 @@ class RobustNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         For sparse `X` the result is sparse too, with the weights of the non-zero cells. `W` is what
         `fit_transform` or `transform` gave for these samples; without it, `transform` runs.
         """
-        x, has_missing = self._checked(X)
+        x = self._checked(X)
         parts, settings = self._current_parts(), self._settings()
-        usage = parts.usage(x, has_missing, settings) if W is None else self._checked_usage(W)
+        usage = parts.usage(x, settings) if W is None else self._checked_usage(W)
         if len(usage) != x.shape[0]:
             raise InputError(f"W needs a row for each of {x.shape[0]} samples, not {len(usage)}")
-        return parts.weights(x, has_missing, usage, settings)
+        return parts.weights(x, usage, settings)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the fitted model as one `.npz` file, with no pickle and nothing about a single sample."""

@@ -33,8 +33,10 @@ def counts(seed, n=64, m=64):
 def test_a_quadratic_step_ends_at_scipys_non_negative_least_squares():
     rng = np.random.default_rng(0)
     h, x = rng.random((12, 4), np.float32), rng.random((9, 12), np.float32) ** 3
-    old, none = jnp.ones((9, 4)), Penalty(0.0, 0.0)
-    new, decrease = Quadratic(x @ h, h.T @ h).lower(old, none, 1.0, 300)
+    old, none = np.ones((9, 4), np.float32), Penalty(0.0, 0.0)
+    new, decrease = xla.quickly_compiled(lambda bound: bound.lower(old, none, 1.0, 300))(
+        Quadratic(x @ h, h.T @ h)
+    )
     np.testing.assert_allclose(new, [optimize.nnls(h, row)[0] for row in x], atol=1e-4)
     before, after = (np.sum((x - w @ h.T) ** 2, axis=1) / 2 for w in (old, new))
     np.testing.assert_allclose(decrease, before - after, rtol=1e-4)
@@ -43,7 +45,9 @@ def test_a_quadratic_step_ends_at_scipys_non_negative_least_squares():
 def test_a_logarithmic_step_never_raises_its_bound_however_far_it_goes():
     gain, cost, old, slope, curvature = np.random.default_rng(0).lognormal(0, 2, (5, 500, 4)).astype("f")
     slope = np.minimum(slope, curvature * old) - curvature * old / 2  # a graph pulls either way
-    lower = jax.jit(lambda far: Logarithmic(gain, cost).lower(old, Penalty(slope, curvature), far, 0)[0])
+    lower = xla.quickly_compiled(
+        lambda far: Logarithmic(gain, cost).lower(old, Penalty(slope, curvature), far, 0)[0]
+    )
     best, far = (np.float64(lower(relaxation)) for relaxation in (1.0, 1.99))
     np.testing.assert_allclose(
         cost + slope + curvature * best, gain * old / best + curvature * old, rtol=1e-3
@@ -72,7 +76,7 @@ def test_blocks_and_strips_take_the_same_step(misfit):
     x, rng = counts(0), np.random.default_rng(0)
     params = Params(misfit, start=Product(*rng.uniform(0.1, 0.5, (2, 64, 8)).astype(np.float32)))
     blocks = AllCells(x.shape, has_missing=True, mostly_zero=True, values=x, blocks=4, visited=4)
-    strips = Storage(1.0, mostly_zero=True).cells(sparse.csr_array(x), has_missing=True)
+    strips = Storage(1.0, mostly_zero=True).cells(sparse.csr_array(x), is_robust=True)
     one, other = (jax.tree.leaves(step(Problem(cells, 8), params)) for cells in (blocks, strips))
     for a, b in zip(one, other, strict=True):
         np.testing.assert_allclose(a, b, rtol=2e-3, atol=2e-4)

@@ -48,7 +48,6 @@ class Job:
     """What is to be factorized, and from which starts."""
 
     x: Matrix
-    has_missing: bool
     storage: Storage
     rank: int
     settings: Settings
@@ -60,7 +59,7 @@ class Job:
 
 def fit(job: Job, rng: np.random.Generator) -> FittedParts:
     """The plain fit; or one within the columns' usual ranges, if that suits the typical cell better."""
-    cells = job.storage.cells(job.x, job.has_missing)
+    cells = job.storage.cells(job.x, job.settings.misfit.is_robust)
     if not isinstance(job.settings.misfit, PerCell) or job.storage.mostly_zero:
         return _fit_within(None, job, cells, rng)
     plain = _fit_within(bands.unlimited(job.x.shape[1]), job, cells, rng)

@@ -33,24 +33,23 @@ class Parts:
     scales: Scales
     band: Band | None
 
-    def usage(self, x: Matrix, has_missing: bool, settings: Settings) -> np.ndarray:
+    def usage(self, x: Matrix, settings: Settings) -> np.ndarray:
         """W for these rows, in their own units."""
         shape = (x.shape[0], len(self.typical_usage))
-        problem, params = self._posed(x, has_missing, np.broadcast_to(self.typical_usage, shape), settings)
+        problem, params = self._posed(x, np.broadcast_to(self.typical_usage, shape), settings)
         return np.asarray(_usage(problem, params))[: shape[0], : shape[1]].astype(x.dtype) * self.storage.root
 
-    def weights(self, x: Matrix, has_missing: bool, usage: np.ndarray, settings: Settings) -> Matrix:
+    def weights(self, x: Matrix, usage: np.ndarray, settings: Settings) -> Matrix:
         """The weight of each cell. For sparse `x`, of each stored one."""
-        weights = np.asarray(_cell_weights(*self._posed(x, has_missing, usage / self.storage.root, settings)))
+        weights = np.asarray(_cell_weights(*self._posed(x, usage / self.storage.root, settings)))
         if not isinstance(x, np.ndarray) and self.storage.stays_sparse(x):
             return with_values(x, weights[used_slots(x.indptr, weights.shape)])
         weights = weights[: x.shape[0], : x.shape[1]].copy()
         return sparse.csr_array(weights) if sparse.issparse(x) else weights
 
-    def _posed(
-        self, x: Matrix, has_missing: bool, usage: np.ndarray, settings: Settings
-    ) -> tuple[Problem, Params]:
-        cells, width = self.storage.cells(x, has_missing), together.width(usage.shape[1])
+    def _posed(self, x: Matrix, usage: np.ndarray, settings: Settings) -> tuple[Problem, Params]:
+        cells = self.storage.cells(x, settings.misfit.is_robust)
+        width = together.width(usage.shape[1])
         n, m = cells.shape
         components = padded(self.components.T / self.storage.root, m, width)
         start = Product(*jax.device_put((padded(usage, n, width), components)))

@@ -22,7 +22,7 @@ def choose(x: Matrix, storage: Storage, settings: Settings, rng: np.random.Gener
     if most < 2 or not truth.any():
         return 1, {1: 1.0}
     truth = truth / storage.unit
-    problem = together.posed(storage.cells(x, has_missing=True))
+    problem = together.posed(storage.cells(x, settings.misfit.is_robust))
     [(usage, components)] = settings.starts(storage.scaled(x), most, 1, rng)
     params = settings.params(x.shape, storage.unit)
     residuals: dict[int, np.ndarray] = {}

@@ -84,8 +84,12 @@ class Storage:
         """NonZeroCells input does if the data is mostly zeros. If not, an array of it takes less memory."""
         return sparse.issparse(x) and self.mostly_zero
 
-    def cells(self, x: Matrix, has_missing: bool) -> Cells:
-        """`x`, which stores no zero if it is sparse, on the device."""
+    def cells(self, x: Matrix, is_robust: bool) -> Cells:
+        """`x`, which stores no zero if it is sparse, on the device.
+
+        A robust misfit fills missing cells at no cost, so it has one compiled program with or without them.
+        """
+        has_missing = is_robust or bool(np.isnan(stored(x).max(initial=0)))
         if self.stays_sparse(x):
             return self._sparse(x, has_missing)
         return self._dense(x if isinstance(x, np.ndarray) else x.toarray(), has_missing)
