@@ -58,7 +58,7 @@ class State(factors.Factors):
 
 
 def _log(a: jax.Array) -> jax.Array:
-    return jnp.log(jnp.maximum(a, jnp.finfo(a.dtype).tiny))
+    return jnp.log(jnp.maximum(xla.not_overwritten(a), jnp.finfo(a.dtype).tiny))
 
 
 def _log_kernel(logs: jax.Array, shape: tuple[int, int] | None, sharpness: Scalar) -> jax.Array:

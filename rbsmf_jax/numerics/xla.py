@@ -35,6 +35,11 @@ def unfolded(constant: jax.Array) -> jax.Array:
     return lax.optimization_barrier(constant)
 
 
+def not_overwritten(a: jax.Array) -> jax.Array:
+    """`a`, whose memory the next kernel cannot reuse. The older emitters vectorise no kernel that does."""
+    return lax.optimization_barrier(a.ravel()).reshape(a.shape)
+
+
 def minus_product(x: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
     """`x - a @ b`. The twos cancel exactly; without them the kernel for the difference is 6× slower."""
     return x - 2 * jnp.matmul(a, b / 2, precision=lax.Precision.HIGHEST)
