@@ -101,7 +101,7 @@ class Storage:
         blocks = -(-n // block) if n > 4 * block else 1
         shape = (blocks * block if blocks > 1 else _rounded(n), width)
         values = _aligned_zeros(shape)
-        by_blocks(lambda rows: np.divide(x[rows], self.unit, out=values[rows, :m]), x)
+        by_blocks(lambda rows: np.divide(x[rows], self.unit, out=values[:n, :m][rows]), x)
         return AllCells(shape, has_missing, self.mostly_zero, jax.device_put(values), blocks, blocks)
 
     def _sparse(self, x: sparse.csr_array, has_missing: bool) -> NonZeroCells:
