@@ -13,6 +13,7 @@ from sklearn.utils.extmath import randomized_svd
 from rbsmf_jax.graphs import Edges
 from rbsmf_jax.models.misfits import Band, PerCell
 from rbsmf_jax.numerics.cells import AllCells, Cells
+from rbsmf_jax.recipe import neighbours
 from rbsmf_jax.recipe.affinity import affinity, to_edges
 from rbsmf_jax.recipe.matrix import Matrix
 from rbsmf_jax.recipe.parts import bands, tails, together
@@ -160,7 +161,9 @@ def neighbour_graph(x: Matrix, storage: Storage, rng: np.random.Generator) -> sp
             points, GRAPH_DIMENSIONS, n_iter=2, random_state=rng.integers(2**31)
         )
         points = left * strengths
-    return affinity(np.ascontiguousarray(points), min(NEIGHBOURS, len(points) - 1))
+    others = len(points) - 1
+    nearest = neighbours.find_among(np.ascontiguousarray(points), min(NEIGHBOURS + 1, others))
+    return affinity(*nearest, min(NEIGHBOURS, others))
 
 
 def _edges(graph: sparse.csr_array, size: int) -> Edges:
