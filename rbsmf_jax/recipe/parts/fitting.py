@@ -85,11 +85,11 @@ def _fit_within(band: Band | None, job: Job, cells: Cells, rng: np.random.Genera
         params = dataclasses.replace(params, settling_steps=1.0)
     ends = together.run(problem, params, starts, together.width(rank), job.settings, "fitting")
     if len(ends) > 1:
-        ends.sort(key=lambda end: float(together.objective(end, problem, params)))
+        ends.sort(key=lambda end: float(together.objective(problem, params, end)))
     best = ends[0]
     usage = best.factors.usage[:n, :rank]
     components, *rivals = (end.factors.components[:m, :rank] for end in ends)
-    weights, error = jax.device_get(together.weights_and_error(best, problem, params))
+    weights, error = jax.device_get(together.weights_and_error(problem, params, best))
     return FittedParts(
         Parts(
             job.storage,
@@ -139,7 +139,7 @@ def _starts_from_sample(
 
     def continued(end: Any) -> Pair:
         usage = end.factors.usage[rows]
-        weights = np.asarray(together.weights_and_error(end, problem, params)[0])[rows]
+        weights = np.asarray(together.weights_and_error(problem, params, end)[0])[rows]
         return spread(usage, _typical_usage(usage, weights)), end.factors.components
 
     starts = [(spread(usage, 0), components) for usage, components in _starts(job, job.x[rows], band, rng)]

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from rbsmf_jax import losses
 from rbsmf_jax.graphs import Graph
 from rbsmf_jax.models import robust_nmf
 from rbsmf_jax.models.misfits import KullbackLeibler, Squared
@@ -19,7 +20,7 @@ from rbsmf_jax.problem import Problem
 from rbsmf_jax.recipe.parts.first_factors import Pair
 from rbsmf_jax.recipe.parts.settings import Settings
 from rbsmf_jax.recipe.parts.storage import padded
-from rbsmf_jax.support import progress
+from rbsmf_jax.support import compiled, progress
 from rbsmf_jax.support.errors import InputError
 
 NO_KEY: Any = np.zeros(2, np.uint32)
@@ -40,6 +41,21 @@ def width(rank: int) -> int:
 def posed(cells: Any, graph: Graph | None = None) -> Problem:
     """The model's problem. Its k has no effect, since a start sets the rank."""
     return Problem(cells, 1, graph)
+
+
+def program(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compiles a function of a problem, its params and more, and keeps the code on disk.
+
+    A user's own loss is not kept, since nothing would notice that its source has changed.
+    """
+    jitted = xla.quickly_compiled(function)
+    kept = compiled.kept(jitted)
+
+    def call(problem: Problem, params: Params, *others: Any) -> Any:
+        is_ours = type(getattr(params.misfit, "loss", losses.L2())).__module__ == losses.__name__
+        return (kept if is_ours else jitted)(problem, params, *others)
+
+    return call
 
 
 def run(
@@ -78,7 +94,7 @@ def _each(work: Callable[[Any], State], lanes: Any) -> State:
     return lax.map(work, lanes) if jax.default_backend() == "cpu" else jax.vmap(work)(lanes)
 
 
-@xla.quickly_compiled
+@program
 def _begin(problem: Problem, params: Params, starts: Product) -> State:
     def lane(start: Product) -> State:
         return robust_nmf.init(NO_KEY, problem, dataclasses.replace(params, start=start))
@@ -86,7 +102,7 @@ def _begin(problem: Problem, params: Params, starts: Product) -> State:
     return _each(lane, starts)
 
 
-@xla.quickly_compiled
+@program
 def _advance(problem: Problem, params: Params, states: State, last_step: int) -> State:
     def lane(state: State) -> State:
         return lax.while_loop(
@@ -98,11 +114,13 @@ def _advance(problem: Problem, params: Params, states: State, last_step: int) ->
     return _each(lane, states)
 
 
-objective = xla.quickly_compiled(robust_nmf.objective)
+@program
+def objective(problem: Problem, params: Params, state: State) -> jax.Array:
+    return robust_nmf.objective(state, problem, params)
 
 
-@xla.quickly_compiled
-def weights_and_error(state: State, problem: Problem, params: Params) -> tuple[jax.Array, jax.Array]:
+@program
+def weights_and_error(problem: Problem, params: Params, state: State) -> tuple[jax.Array, jax.Array]:
     """Each sample's weight, and scikit-learn's `reconstruction_err_` over the cells that are not missing."""
     plain = params if isinstance(params.misfit, KullbackLeibler) else Params(Squared())
     misfit = robust_nmf.misfit_value(state, problem, plain)
