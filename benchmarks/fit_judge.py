@@ -21,6 +21,7 @@ from benchmarks.designs import DESIGNS
 from benchmarks.labelled import Labelled
 from rbsmf_jax.recipe import contest, count, criteria, judge
 from rbsmf_jax.recipe.candidates import Candidate
+from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.encode import Encoder
 from rbsmf_jax.recipe.fit import judged_sample
 from rbsmf_jax.recipe.geometry import Geometry
@@ -77,7 +78,7 @@ def _try(data: Labelled) -> dict[str, Any]:
     measured = [criteria.measure(geometry, design.criteria, labels) for labels in found]
     measured = judge.with_agreement(measured, found, geometry.counts)
 
-    attempts = count.attempts(judged_sample(task, rows, count.SCOUTING_K), design.scouts)
+    attempts = count.attempts(judged_sample(task, rows, RECIPE.scouting_k), design.scouts)
     return {
         "kind": rows.kind,
         "candidates": {

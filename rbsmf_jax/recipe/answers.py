@@ -44,7 +44,13 @@ def gather(
     support = support if structured else support / k  # any split of one cloud is as good as another
     prototypes = Prototypes.fit(points, geometry.counts, found)
     memberships = np.eye(k, dtype=np.float32)[prototypes.labels]
-    ballot = Ballot(prototypes.points, memberships, (prototypes.averaging @ support).astype(np.float32))
+    ballot = Ballot(
+        prototypes.points,
+        memberships,
+        (prototypes.averaging @ support).astype(np.float32),
+        RECIPE.voters,
+        RECIPE.sharpness,
+    )
 
     aside = rows.places < 0
     places = geometry.positions(rows.distinct)[rows.places]

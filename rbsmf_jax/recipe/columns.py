@@ -48,8 +48,8 @@ def has_few_values(x: np.ndarray) -> np.ndarray:
 
 
 def is_discrete(x: np.ndarray) -> np.ndarray:
-    """Whether each column's ties would pass for clusters: few values, or a quarter of the rows on one."""
-    ordered, run = np.sort(x, axis=0), max(len(x) // 4, 4)
+    """Whether each column's ties would pass for clusters: few values, or many rows on one."""
+    ordered, run = np.sort(x, axis=0), max(int(RECIPE.tied_share * len(x)), 4)
     return has_few_values(x) | (ordered[run:] == ordered[:-run]).any(axis=0)
 
 
@@ -87,16 +87,16 @@ def associations(x: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def dependence(x: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """For each column, from 0 to 1: its three largest χ² with others, less what chance would give."""
+    """For each column, from 0 to 1: its largest χ² with others, less what chance would give."""
     squares, freedom = associations(x, sources)
     excess = (squares - freedom - 2 * np.sqrt(2 * freedom)).clip(1e-6) - 1e-6
-    strength = np.sort(excess, axis=1)[:, -3:].sum(axis=1)
+    strength = np.sort(excess, axis=1)[:, -RECIPE.strongest_links :].sum(axis=1)
     return (strength / strength.max() if strength.any() else strength)[sources]
 
 
 def _bins(x: np.ndarray) -> np.ndarray:
     """One row of 0 and 1 for each value of a category, or for each quantile of a number."""
-    codes, count = x.argmax(axis=1), int(np.clip(np.sqrt(len(x) / 5), 3, 8))
+    codes, count = x.argmax(axis=1), int(np.clip(np.sqrt(len(x) / 5), 3, RECIPE.most_bins))
     if x.shape[1] == 1:
         few = len(np.unique(x)) <= count
         codes = x[:, 0] if few else (stats.rankdata(x[:, 0]) - 0.5) * count // len(x)

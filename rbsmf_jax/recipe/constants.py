@@ -1,10 +1,12 @@
-"""Every number of the recipe, apart from the judge's fitted table."""
+"""Every number of the recipe, apart from the judge's fitted table and the models' own `Params`."""
 
 import dataclasses
 
 
 @dataclasses.dataclass(frozen=True)
-class Constants:
+class Tuned:
+    """The numbers that a score or a hard case chose. `benchmarks.constants` measures what each earns."""
+
     # Kinds of data
     low_columns: int = 3
     """Data with at most this many columns, all numeric, is `low`."""
@@ -13,23 +15,33 @@ class Constants:
     word_zeros: float = 0.9
     """Wider data with this share of zeros, and no negative value, is `words`."""
 
-    # Gross outliers
+    # Gross outliers and missing cells
     outlier_score: float = 3.0
     """A row is far if it lies this many times the usual distance from the centre."""
     usual_quantile: float = 0.75
     """The usual distance is the one that this share of the rows stay within."""
     column_tail: float = 0.02
     """The share of a column, at each end, that does not set its unit in that distance."""
+    loneliness: float = 0.25
+    """A far row is alone if its second neighbour is this share as far as in a uniform background."""
+    least_noise: float = 0.02
+    """The model that fills missing cells takes at least this share of an axis's variance for noise."""
 
     # Views
     spare_axes: int = 8
-    """A table's view keeps k principal axes and this many more, and a wide one 2.5 times as many in all."""
+    """A table's view keeps k principal axes and this many more."""
+    wide_axes: float = 2.5
+    """A wide view keeps this many times as many."""
     lift: float = 3.0
     """The constant that joins each whitened row before it gets unit length, so that length still counts."""
     skewness: float = 1.2
     """A table's column is logged until it is no more skewed than this."""
     discrete_values: int = 10
-    """A column with no more values than this is discrete."""
+    tied_share: float = 0.25
+    """A column is discrete if it has no more values than the first, or this share of its rows on one."""
+    strongest_links: int = 3
+    most_bins: int = 8
+    """A column's dependence is the sum of its strongest links to others, measured on quantile bins."""
     independent_weight: float = 0.1
     """The squared weight of a column that depends on no other, beside 1 more for the most dependent."""
 
@@ -42,11 +54,8 @@ class Constants:
     diffusion_steps: int = 12
 
     # Mixtures and trees
-    mixture_axes: int = 32
     least_variance: float = 1e-3
     """No cluster is thinner than this share of the mean variance, in any direction."""
-    own_covariances: int = 32
-    """With more clusters than this, all share one covariance."""
     topic_length: float = 15.0
     """Every document counts as this many words, which keeps its memberships soft."""
     topic_smoothing: float = 0.3
@@ -60,45 +69,78 @@ class Constants:
     # The judge
     least_cut: float = 0.002
     """Cuts below this share of a cluster's edges are equally clean."""
+    rows_per_axis: int = 8
+    """A criterion uses one axis for this many rows, since more would fit any partition."""
     sample_handicap: float = 0.01
     """What a near graph's score gains if it was judged on a sample, which undersells it."""
     temperature: float = 0.03
     """A candidate whose score is this far below the best has 1/e of its say in the confidence."""
     runner_up_gap: float = 0.12
-    """An alternative scores at most this far below the winner."""
-    false_alarms: float = 1e-3
-    """The chance that one test for structure fires on data that has none."""
+    """A partition that scores this far below the winner is clearly worse, and no alternative."""
 
-    # Known labels
+    # Structure, and k
+    shared_margin: float = 1.1
+    """A principal axis of wide data counts if it is this many times as strong as the null's."""
+    scouting_k: int = 8
+    """The k for which views and graphs are made while the real one is unknown."""
+
+    # Known labels and prediction
     spreading: float = 0.95
     """The share of a known label that each step of a walk carries on."""
-
-    # Prediction
-    voters: int = 8
     sharpness: float = 4.0
     """A prototype's vote falls with this power of its squared distance."""
 
-    # Budgets, which bound time, memory and disclosure. No score chose them.
+
+@dataclasses.dataclass(frozen=True)
+class Constants(Tuned):
+    """With the budgets, which bound time, memory, disclosure and false alarms."""
+
+    # Rows
     judged_rows: int = 2048
     fitted_rows: int = 6000
     """The rows on which a view is fitted; ten times as many if they are sparse."""
+    remote_parts: int = 32
+    rows_per_part: int = 8
+    """A sample has a few rows from each of these parts of the data."""
     centre_rows: int = 500
     """The rows that set a cluster's centre for the outlier scores."""
     exact_search_rows: int = 10_000
     cell_rows: int = 128
     listings: int = 6
     """With more rows, neighbours are sought in about `listings` cells of `cell_rows` rows."""
-    mixture_steps: int = 20
-    settled: float = 2e-3
-    """A mixture stops sooner once a step moves less than this share of the memberships."""
+
+    # Columns and axes
     most_table_columns: int = 400
     """A table compares every pair of its columns, so wider data is not one even if it has categories."""
     most_axes: int = 256
+    mixture_axes: int = 32
+    filling_axes: int = 40
+    tested_axes: int = 8
+    """The axes of a view, of a mixture, of the model that fills missing cells, and of the structure test."""
+
+    # Steps and attempts
+    restarts: int = 2
+    """Of k-means, from k-means++."""
+    mixture_steps: int = 20
+    settled: float = 2e-3
+    """A mixture stops sooner once a step moves less than this share of the memberships."""
+    own_covariances: int = 32
+    """With more clusters than this, all share one covariance."""
     most_clusters: int = 60
-    """The cap on a chosen k."""
+    tried_counts: int = 20
+    believed_attempts: int = 16
+    """The cap on a chosen k, the values that are tried, and the attempts that have a say."""
+    fewest_compared: int = 9
+    """With fewer distinct rows, no values of k are compared."""
+    nulls: int = 20
+    false_alarms: float = 1e-3
+    """The simulated Gaussians of a test for structure, and the chance that one fires on data without any."""
+
+    # Prototypes
     prototype_rows: int = 3
     """The fewest rows that a prototype averages."""
     most_prototypes: int = 4096
+    voters: int = 8
 
 
 RECIPE = Constants()

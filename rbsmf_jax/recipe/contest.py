@@ -53,14 +53,14 @@ class Contest:
         ranked: list[Any] = [[values[at] for at in order] for values in (candidates, found, measured)]
         return cls(geometry, ranked[0], ranked[1], ranked[2], scores[order])
 
-    def prefers(self, labels: np.ndarray, rival: np.ndarray) -> bool:
-        """Whether the judge likes one variant of the winner's partition better than another."""
+    def lead(self, labels: np.ndarray, rival: np.ndarray) -> float:
+        """How much better the judge likes one variant of the winner's partition than another."""
         if self.geometry.k == 1 or len(np.unique(labels)) < self.geometry.k:
-            return False
+            return -np.inf
         candidates = [self.candidates[0], *self.candidates]
         measured = [_measure(self.geometry, labels), _measure(self.geometry, rival), *self.measured[1:]]
         scores = _scores(self.geometry, candidates, [labels, rival, *self.partitions[1:]], measured)
-        return bool(scores[0] >= scores[1])
+        return scores[0] - scores[1]
 
     def support(self, labels: np.ndarray) -> np.ndarray:
         """For each row, from 0 to 1: how far the good candidates keep it with the rest of its cluster."""

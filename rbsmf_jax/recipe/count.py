@@ -15,9 +15,6 @@ from rbsmf_jax.recipe.eigenpairs import Eigenpairs
 from rbsmf_jax.recipe.geometry import Geometry
 from rbsmf_jax.support import threads
 
-SCOUTING_K = 8
-"""The k for which views and graphs are made while the real one is unknown."""
-
 
 @dataclasses.dataclass(frozen=True)
 class Choice:
@@ -58,7 +55,7 @@ def attempts(geometry: Geometry, names: Iterable[str]) -> list[Attempt]:
         for scout, spectrum in spectra.items()
         if spectrum
     }
-    ladder = np.rint(np.geomspace(2, most, 20)).astype(int)
+    ladder = np.rint(np.geomspace(2, most, RECIPE.tried_counts)).astype(int)
     views = list(dict.fromkeys(scout.view for scout in scouts))
     wanted = [f"{view}: {criterion}" for view in views for criterion in criteria.OF_A_VIEW]
 
@@ -106,17 +103,14 @@ def choose(geometry: Geometry, least: int, structured: bool) -> Choice:
 
     Where it hesitates between a coarse and a fine grouping, that is one between them.
     """
-    if (
-        len(geometry.rows) < 9
-    ):  # too few to compare; a handful of much repeated rows are the clusters themselves
-        repeated = bool(geometry.counts.mean() >= 5)
-        return Choice(
-            max(least, len(geometry.rows) if repeated else 1), np.zeros(0, int), np.zeros(0), repeated
-        )
+    n = len(geometry.rows)
+    if n < RECIPE.fewest_compared:  # a handful of much repeated rows are the clusters themselves
+        repeated = bool(geometry.counts.mean() >= 2 * RECIPE.prototype_rows)
+        return Choice(max(least, n if repeated else 1), np.zeros(0, int), np.zeros(0), repeated)
     referee = judge.load()[geometry.viewer.kind]["count"]
     found = attempts(geometry, referee.priors)
     odds = special.softmax(referee.scores([a.measured for a in found], [a.scout for a in found]))
-    believed = np.argsort(-odds, kind="stable")[:16]
+    believed = np.argsort(-odds, kind="stable")[: RECIPE.believed_attempts]
     labels = [attempt.labels for attempt in found]
     agreements = criteria.adjusted_rands(labels, [labels[at] for at in believed], geometry.counts)
     counts = np.unique([attempt.k for attempt in found])

@@ -73,7 +73,7 @@ def of_sizes(counts: np.ndarray, labels: np.ndarray) -> dict[str, float]:
 def measure(geometry: Geometry, wanted: Collection[str], labels: np.ndarray) -> dict[str, float]:
     """The criteria of a partition into two or more clusters. Those of a view are named as in `raw: cut`."""
     values = of_sizes(geometry.counts, labels)
-    axes = int(np.clip(len(labels) // 8, 4, RECIPE.mixture_axes))  # more would fit any partition
+    axes = int(np.clip(len(labels) // RECIPE.rows_per_axis, 4, RECIPE.mixture_axes))
     for name in wanted:
         view, _, criterion = name.rpartition(": ")
         if name in values or not view:

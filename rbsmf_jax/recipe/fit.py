@@ -30,7 +30,7 @@ def fit(task: Task) -> Grouping:
 def _fit(task: Task) -> Grouping:
     task.progress("preparing the rows")
     rows = task.rows()
-    sample = judged_sample(task, rows, task.k or count.SCOUTING_K)
+    sample = judged_sample(task, rows, task.k or RECIPE.scouting_k)
     structured = task.graph is not None or structure.has_structure(sample.viewer)
 
     choice = None
@@ -80,7 +80,10 @@ def judged_sample(task: Task, rows: Rows, k: int) -> Geometry:
 def _on_all_rows(
     task: Task, rows: Rows, contest: Contest, given: np.ndarray
 ) -> tuple[Geometry, np.ndarray, np.ndarray]:
-    """All distinct rows, the winner's partition of them, and the other candidates' support for it."""
+    """All distinct rows, the winner's partition of them, and the other candidates' support for it.
+
+    A finer graph can also miss a gap that the sample showed. Then the sample's partition is extended instead.
+    """
     sample, winner, labels = contest.geometry, contest.candidates[0], contest.partitions[0]
     support = contest.support(labels)
     if len(sample.rows) == len(rows.distinct):
@@ -95,6 +98,8 @@ def _on_all_rows(
     whole = dataclasses.replace(whole, cells=cells, placed={winner.view: whole.points(winner.view)})
     whole = whole.part(order, winner.view)
     start = partial_labels.guided(winner, whole, winner.partition(whole, guess[order]), given[whole.rows])
+    if contest.lead(start[whole.positions(sample.rows)], labels) < -RECIPE.runner_up_gap:
+        start = partial_labels.guided(winner, whole, guess[order], given[whole.rows])
     return whole, start, (prototypes.averaging @ support)[whole.cells]
 
 
@@ -107,6 +112,6 @@ def _refined(
     graph = partial_labels.constrained(whole.graph(winner.view, whole.reach), given)
     factors = refine.factorize(points, whole.counts, graph, start, held=given >= 0)
     judged = whole.positions(contest.geometry.rows)
-    if (factors.labels != start).any() and not contest.prefers(factors.labels[judged], start[judged]):
+    if (factors.labels != start).any() and contest.lead(factors.labels[judged], start[judged]) < 0:
         factors = refine.factorize(points, whole.counts, graph, start, held=np.ones(len(start), bool))
     return answers.Solution(whole, winner.view, graph, start, factors, support)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from rbsmf_jax.recipe.axes import principal_axes
+from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.matrix import Matrix, column_means, map_rows, with_values
 from rbsmf_jax.recipe.scale import Scaler, limits
 
@@ -30,7 +31,7 @@ class Imputer:
         n, m = scaled.shape
         mean = column_means(scaled).astype(np.float32)
         imputer = cls(scaler, mean, np.zeros((m, 0), np.float32))
-        count = min(m - 1, n // 4, 40 if missing else 10)
+        count = min(m - 1, n // 4, RECIPE.filling_axes if missing else 10)
         if not isinstance(scaled, np.ndarray) or count < 1:
             return imputer
         for _ in range(3 if missing else 1):
@@ -38,7 +39,7 @@ class Imputer:
             values, axes = principal_axes(filled, -mean, count, passes=2)
             axes[limits(scaled)[1] == 0] = 0  # or rounding would fill a constant column with noise
             rest = (np.sum((filled - mean) ** 2) - np.sum(values**2)) / (min(m, n) - len(values))
-            noise = max(rest, 0.02 * np.mean(values**2))
+            noise = max(rest, RECIPE.least_noise * np.mean(values**2))
             imputer = cls(scaler, mean, axes * np.sqrt((1 - noise / values**2).clip(0)).astype(np.float32))
         return imputer
 

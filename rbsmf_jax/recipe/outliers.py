@@ -38,7 +38,7 @@ def are_outliers(x: Matrix, drawn: np.ndarray, each_column: bool, counts: bool) 
         others = rows[order[:: len(order) // RECIPE.judged_rows + 1]]
         second = NearestNeighbors(n_neighbors=3).fit(others).kneighbors(rows)[0][:, -1]
         background = radii[far] * (2 / others.shape[0]) ** (1 / x.shape[1])
-        far[far] = second > np.maximum(usual, background / 4)
+        far[far] = second > np.maximum(usual, RECIPE.loneliness * background)
     return far
 
 

@@ -11,7 +11,12 @@ from rbsmf_jax.recipe.views import unit_rows
 
 
 def kmeans(
-    points: np.ndarray, counts: np.ndarray, k: int, seed: int, guess: np.ndarray | None = None, runs: int = 2
+    points: np.ndarray,
+    counts: np.ndarray,
+    k: int,
+    seed: int,
+    guess: np.ndarray | None = None,
+    runs: int = RECIPE.restarts,
 ) -> np.ndarray:
     """The best of several k-means runs on a bounded sample, in which point i stands for `counts[i]` samples.
 
@@ -40,12 +45,10 @@ def kmeans(
 def diffusion_map(values: np.ndarray, vectors: np.ndarray, k: int) -> np.ndarray:
     """Unit rows from a Laplacian's lowest eigenvectors, each weighted by (1 − λ)^t.
 
-    The walk is longer on the fine graph of a large sample. Eigenvectors past the k-th help where clusters
-    overlap, and would split a large cluster where they do not. So they fade with the gap λ_k / λ_(k+1), and a
-    graph that falls into k components gives just those.
+    Eigenvectors past the k-th help where clusters overlap, and would split a large cluster where they do not.
+    So they fade with the gap λ_k / λ_(k+1), and a graph that falls into k components gives just those.
     """
-    steps = max(RECIPE.diffusion_steps, min(0.3 / values[k - 1], len(vectors) / 1000))
-    weights = (1 - values).clip(0.5) ** steps
+    weights = (1 - values).clip(0.5) ** RECIPE.diffusion_steps
     if len(values) > k:
         weights[k:] *= (values[k - 1] / values[k]) ** 2 * values[k] / values[k:]
     return unit_rows(vectors * weights.astype(np.float32))

@@ -22,8 +22,8 @@ class Ballot:
     """Points × clusters."""
     support: np.ndarray
     """From 0 to 1: how sure the fit was of each point's cluster."""
-    voters: int = RECIPE.voters
-    sharpness: float = RECIPE.sharpness
+    voters: int
+    sharpness: float
     coincident: float = 1e-11
     """A point within this squared distance of a query votes alone."""
 

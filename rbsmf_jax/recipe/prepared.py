@@ -121,12 +121,14 @@ class Rows:
         points -= points.mean(axis=0)
         squares = np.vecdot(points, points)
         gaps, cells = np.full(len(points), np.inf, np.float32), np.zeros(len(points), int)
-        for cell in range(32):
+        for cell in range(RECIPE.remote_parts):
             centre = gaps.argmax()
             distances = squares - 2 * (points @ points[centre]) + squares[centre]
             cells[distances < gaps] = cell
             gaps = np.minimum(gaps, distances)
-        return np.concatenate([np.flatnonzero(cells == cell)[:8] for cell in range(32)])
+        return np.concatenate(
+            [np.flatnonzero(cells == cell)[: RECIPE.rows_per_part] for cell in range(RECIPE.remote_parts)]
+        )
 
 
 def are_empty(x: Matrix) -> np.ndarray:

@@ -17,8 +17,6 @@ from rbsmf_jax.recipe.matrix import Matrix
 from rbsmf_jax.recipe.views import Viewer
 from rbsmf_jax.support import threads
 
-AXES = 8
-
 
 def has_structure(viewer: Viewer) -> bool:
     """Tests the rows that the views are fitted on."""
@@ -27,7 +25,9 @@ def has_structure(viewer: Viewer) -> bool:
         points = _shared_axes(viewer, rng)
         if points is not None and not is_gaussian(points, rng):
             return True
-        return any(has_valley(axis, rng) for axis in viewer["raw"](viewer.as_observed).T[:AXES])
+        return any(
+            has_valley(axis, rng) for axis in viewer["raw"](viewer.as_observed).T[: RECIPE.tested_axes]
+        )
     x = viewer.as_observed
     graded, dependent = ~columns.has_few_values(x), _dependent_columns(viewer)
     if (dependent & ~graded).any():  # no Gaussian has such columns
@@ -50,13 +50,13 @@ def _shared_axes(viewer: Viewer, rng: np.random.Generator) -> np.ndarray | None:
     """The principal components of wide data that are clearly stronger than the null's (Horn 1965)."""
     scaled = viewer.profile_scaler(viewer.as_observed[: RECIPE.judged_rows])
     (values, points), (chance, _) = threads.each(_principal, [scaled, _shuffled(scaled, rng)])
-    count = int(np.sum(values[: len(chance)] > 1.1 * chance[: len(values)]))
+    count = int(np.sum(values[: len(chance)] > RECIPE.shared_margin * chance[: len(values)]))
     return points[:, :count] if count else None
 
 
 def _principal(x: Matrix) -> tuple[np.ndarray, np.ndarray]:
     mean = matrix.column_means(x)
-    values, axes = principal_axes(x, -mean, AXES)
+    values, axes = principal_axes(x, -mean, RECIPE.tested_axes)
     return values, x @ axes - mean @ axes
 
 
@@ -103,6 +103,6 @@ def is_gaussian(points: np.ndarray, rng: np.random.Generator) -> bool:
             fits = [KMeans(k, n_init=1, random_state=0).fit(cloud) for k in (2, 3, 6) if k < n]
         return [np.log(fit.inertia_ + 1e-30) for fit in fits]
 
-    nulls = np.array([unexplained(rng.normal(size=points.shape)) for _ in range(20)])
+    nulls = np.array([unexplained(rng.normal(size=points.shape)) for _ in range(RECIPE.nulls)])
     bound = nulls.mean(axis=0) - stats.norm.isf(RECIPE.false_alarms) * nulls.std(axis=0)
     return bool(np.all(unexplained(points) > bound))

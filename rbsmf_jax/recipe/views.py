@@ -165,7 +165,7 @@ class Viewer:
     @property
     def _count(self) -> int:
         count = self.k + RECIPE.spare_axes
-        return min(count if self.is_narrow else round(2.5 * count), RECIPE.most_axes)
+        return min(count if self.is_narrow else round(RECIPE.wide_axes * count), RECIPE.most_axes)
 
     @property
     @once
