@@ -69,6 +69,21 @@ def _draw(fits: Mapping[str, Sequence[FittedLine]]) -> Figure:
     return figure
 
 
+def _summary(fits: Mapping[str, Sequence[FittedLine]]) -> Table:
+    rows: list[dict[str, str | Entry]] = []
+    for name, draws in fits.items():
+        weight = float(np.mean([draw.outlier_weights for draw in draws]))
+        rows.append(
+            {
+                "method": name,
+                "an outlier's weight": Entry(weight, published=float(np.mean(PUBLISHED[name]))),
+                "degrees off the line": Entry(float(np.mean([draw.angle for draw in draws]))),
+            }
+        )
+    caption = "Means over the outliers and the draws, with the published figure in brackets."
+    return Table("summary", caption, rows, ".2g")
+
+
 def run(config: ConfigDict, workdir: Path | None) -> None:
     if config.seeds < 1:
         raise InputError("config.seeds must be at least 1.")
@@ -88,7 +103,7 @@ def run(config: ConfigDict, workdir: Path | None) -> None:
         f"The outliers' weights, mean ± standard deviation of {config.seeds} draws, with the "
         "published figure in brackets. The paper's points are not ours."
     )
-    publish(folder, [Table("table2", caption, rows, ".2g")])
+    publish(folder, [Table("table2", caption, rows, ".2g"), _summary(fits)])
 
 
 if __name__ == "__main__":

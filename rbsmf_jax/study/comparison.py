@@ -71,7 +71,7 @@ class Comparison:
         if headers != list(self.methods):
             caption += " Tuned on labels where marked: the method's cell of highest mean ACC."
         if regrouping := [label for label, method in self.methods.items() if method.regroups]:
-            caption += f" The start is regrouped along the graph in: {'; '.join(regrouping)}."
+            caption += f" These regroup the start along the graph: {'; '.join(regrouping)}."
         if any(entry.failed for row in by_set for entry in row):
             caption += " † includes fits that failed."
         table = Table(name, caption, rows)

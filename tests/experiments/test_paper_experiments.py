@@ -58,8 +58,8 @@ def test_compare_goes_on_without_a_missing_set_and_resumes(tmp_path, monkeypatch
     assert (
         beside_the_paper[-1]["ecoli"] == read_csv(folder / "acc_from_kmeans.csv")[-1]["ecoli"] != acc["ecoli"]
     )
-    assert "regrouped along the graph in: RBSMF." in (folder / "table5.md").read_text("utf-8")
-    assert "regrouped" not in (folder / "acc.md").read_text("utf-8")
+    assert "regroup the start along the graph: RBSMF." in (folder / "table5.md").read_text("utf-8")
+    assert "regroup" not in (folder / "acc.md").read_text("utf-8")
     assert {"table7.tex", "table7.md", "fig5.png", "overview.png"} <= {path.name for path in folder.iterdir()}
 
     run(compare, folder, **fields)
