@@ -2,7 +2,7 @@
 
 python -m experiments.sweep --config=configs/coil20.py --workdir=runs/coil20
 
-Takes minutes on two cores, so it saves its work every 60 lanes. The paper has no figure for this set.
+Not timed; it is the largest set. The paper has no figure for this set.
 """
 
 from ml_collections import ConfigDict
@@ -18,7 +18,6 @@ def get_config() -> ConfigDict:
     config.neighbours = (5,)
     config.weighting = "heat"
     config.layout = "dense"
-    config.start = "spectral"  # the paper's is "kmeans"
+    config.start = "spectral"  # the paper's is "kmeans", with config.params.regroup = False
     config.seeds = 10
-    config.chunk = 60
     return config

@@ -2,8 +2,8 @@
 
 python -m experiments.sweep --config=configs/ecoli.py --workdir=runs/ecoli
 
-Takes under a minute on two cores. Expect ACC 0.53, tuned on labels; the paper has 0.6332.
-The spectral start alone gives about 0.52, and the paper's start about 0.63.
+Takes 28 s on two cores. Expect ACC 0.53, tuned on labels; the paper has 0.6332.
+The spectral start alone gives 0.52, and the paper's start 0.60.
 """
 
 from ml_collections import ConfigDict
@@ -19,6 +19,6 @@ def get_config() -> ConfigDict:
     config.neighbours = (5,)
     config.weighting = "heat"
     config.layout = "dense"
-    config.start = "spectral"  # the paper's is "kmeans"
+    config.start = "spectral"  # the paper's is "kmeans", with config.params.regroup = False
     config.seeds = 10
     return config

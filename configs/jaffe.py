@@ -18,6 +18,6 @@ def get_config() -> ConfigDict:
     config.neighbours = (5,)
     config.weighting = "heat"
     config.layout = "dense"
-    config.start = "spectral"  # the paper's is "kmeans"
+    config.start = "spectral"  # the paper's is "kmeans", with config.params.regroup = False
     config.seeds = 10
     return config

@@ -2,7 +2,7 @@
 
 python -m experiments.sweep --config=configs/orl.py --workdir=runs/orl
 
-Takes 36 s on two cores. Expect ACC 0.80, tuned on labels, and as much from the spectral start alone.
+Takes 38 s on two cores. Expect ACC 0.80, tuned on labels, and as much from the spectral start alone.
 The paper has 0.7625, and its start gives 0.73 here.
 """
 
@@ -19,6 +19,6 @@ def get_config() -> ConfigDict:
     config.neighbours = (5,)
     config.weighting = "heat"
     config.layout = "dense"
-    config.start = "spectral"  # the paper's is "kmeans"
+    config.start = "spectral"  # the paper's is "kmeans", with config.params.regroup = False
     config.seeds = 10
     return config
