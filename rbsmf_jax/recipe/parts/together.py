@@ -48,7 +48,7 @@ def program(function: Callable[..., Any]) -> Callable[..., Any]:
 
     A user's own loss is not kept, since nothing would notice that its source has changed.
     """
-    jitted = xla.quickly_compiled(function)
+    jitted = xla.quickly_compiled(function, optimisation=1)
     kept = compiled.kept(jitted)
 
     def call(problem: Problem, params: Params, *others: Any) -> Any:
