@@ -178,12 +178,12 @@ def draw_faces(path: str) -> None:
         "cell_weights": robust.cell_weights(x, usage),
     }
     shown = np.flatnonzero(hidden.any(axis=1))[::20]
-    figure = Figure((9, 4), layout="constrained")
+    figure = Figure((9, 4))
     for axes, (name, rows) in zip(figure.subplots(4), pictures.items(), strict=True):
         axes.imshow(np.hstack(list(rows[shown].reshape(-1, *FACE))), "gray", vmin=0, vmax=1)
         axes.set(xticks=[], yticks=[])
         axes.set_ylabel(name, rotation=0, ha="right", va="center")
-    figure.savefig(path, dpi=90)
+    figure.savefig(path, dpi=90, bbox_inches="tight")
 
 
 def small() -> Iterator[Row]:
