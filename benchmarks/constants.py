@@ -64,6 +64,7 @@ CHANGES: dict[str, tuple[float, tuple[str, ...], str]] = {
     "least_cut": (1e-9, NARROW, "ARI"),
     "rows_per_axis": (1, WIDE, "ARI"),
     "temperature": (1e-6, ("table",), "confident half"),
+    "remoteness": (0.0, ("table",), "confident half"),
     "runner_up_gap": (0.0, ("table",), "with alternatives"),
     "shared_margin": (1e9, WORDS, "ARI, choosing k"),
     "scouting_k": (2, WORDS, "ARI, choosing k"),

@@ -5,7 +5,8 @@ import dataclasses
 import numpy as np
 from scipy import ndimage, sparse
 
-from rbsmf_jax.recipe import affinity, criteria, matrix, neighbours
+from rbsmf_jax.recipe import criteria, matrix, neighbours
+from rbsmf_jax.recipe.confidence import among_neighbours, typicality
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.contest import Contest
 from rbsmf_jax.recipe.geometry import Geometry
@@ -40,7 +41,8 @@ def gather(
     points, view = geometry.points(solution.view), geometry.viewer[solution.view]
     numbers = _numbering(geometry, factors.labels, given, k)
     found = numbers[factors.labels]
-    support = solution.support * _neighbourhood_share(solution.graph, found, k)
+    support = solution.support * among_neighbours(solution.graph, found)
+    support *= typicality(points, geometry.counts, found)
     support = support if structured else support / k  # any split of one cloud is as good as another
     prototypes = Prototypes.fit(points, geometry.counts, found)
     memberships = np.eye(k, dtype=np.float32)[prototypes.labels]
@@ -133,12 +135,6 @@ def _numbering(geometry: Geometry, labels: np.ndarray, given: np.ndarray, k: int
     numbers = np.arange(k)
     numbers[free[np.lexsort((levels[free], -sizes[free]))]] = free
     return numbers
-
-
-def _neighbourhood_share(graph: sparse.csr_array, labels: np.ndarray, k: int) -> np.ndarray:
-    """The chance that a walk of two steps from each point ends in its own cluster."""
-    walk = matrix.multiplier(affinity.transitions(graph))
-    return walk(walk(np.eye(k, dtype=np.float32)[labels]))[np.arange(len(labels)), labels]
 
 
 def _robust_centres(geometry: Geometry, prototypes: Prototypes, scaler: Scaler) -> np.ndarray:

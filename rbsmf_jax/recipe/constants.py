@@ -75,6 +75,8 @@ class Tuned:
     """What a near graph's score gains if it was judged on a sample, which undersells it."""
     temperature: float = 0.03
     """A candidate whose score is this far below the best has 1/e of its say in the confidence."""
+    remoteness: float = 0.25
+    """Confidence falls with this power of a row's distance from its cluster's mean."""
     runner_up_gap: float = 0.12
     """A partition that scores this far below the winner is clearly worse, and no alternative."""
 

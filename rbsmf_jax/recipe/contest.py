@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
 
 from rbsmf_jax.recipe import criteria, judge, partial_labels
 from rbsmf_jax.recipe.candidates import Candidate
@@ -61,15 +60,6 @@ class Contest:
         measured = [_measure(self.geometry, labels), _measure(self.geometry, rival), *self.measured[1:]]
         scores = _scores(self.geometry, candidates, [labels, rival, *self.partitions[1:]], measured)
         return scores[0] - scores[1]
-
-    def support(self, labels: np.ndarray) -> np.ndarray:
-        """For each row, from 0 to 1: how far the good candidates keep it with the rest of its cluster."""
-        says = special.softmax(self.scores / RECIPE.temperature)
-        support = np.zeros(len(labels))
-        for say, other in zip(says, self.partitions, strict=True):
-            shared = criteria.overlaps(labels, other, self.geometry.counts)
-            support += say * (shared / shared.max(axis=1, keepdims=True).clip(1))[labels, other]
-        return support
 
     def alternatives(self, labels: np.ndarray) -> list[int]:
         """The best candidates that agree less than half with `labels` and with each other."""

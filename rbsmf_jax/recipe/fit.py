@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from rbsmf_jax.recipe import answers, count, partial_labels, refine, structure
+from rbsmf_jax.recipe import answers, confidence, count, partial_labels, refine, structure
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.contest import Contest
 from rbsmf_jax.recipe.geometry import Geometry
@@ -85,7 +85,7 @@ def _on_all_rows(
     A finer graph can also miss a gap that the sample showed. Then the sample's partition is extended instead.
     """
     sample, winner, labels = contest.geometry, contest.candidates[0], contest.partitions[0]
-    support = contest.support(labels)
+    support = confidence.among_candidates(contest)
     if len(sample.rows) == len(rows.distinct):
         return sample, labels, support
     viewer = rows.viewer(sample.k, RECIPE.fitted_rows)

@@ -127,6 +127,13 @@ def means(x: Matrix, labels: np.ndarray, k: int, weights: np.ndarray) -> np.ndar
     return sums / np.where(counts > 1e-9, counts, np.nan)
 
 
+def misfits(points: np.ndarray, counts: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each point's distance from its cluster's mean, and their median, which is never zero."""
+    centres = np.nan_to_num(means(points, labels, labels.max() + 1, counts)).astype(points.dtype)
+    lengths = distances(points, centres, labels)
+    return lengths, max(float(np.median(lengths)), 1e-3 * float(np.abs(centres).max()), 1e-30)
+
+
 def column_means(x: Matrix) -> np.ndarray:
     """The mean of each column's observed cells, or 0."""
     dense = isinstance(x, np.ndarray)

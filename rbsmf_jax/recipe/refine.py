@@ -46,8 +46,7 @@ def factorize(
 ) -> Factorization:
     """RBSMF on points that stand for `counts` samples each. The `held` ones keep their starting cluster."""
     n, k = len(points), int(start.max()) + 1
-    misfits = matrix.distances(points, np.nan_to_num(matrix.means(points, start, k, counts)), start)
-    typical = max(np.median(misfits), 1e-3 * np.abs(points).max(), 1e-30)
+    typical = matrix.misfits(points, counts, start)[1]
     problem = padded(points / np.float32(typical), counts, k, start, held, least_columns=64)
     problem = dataclasses.replace(
         problem, graph=affinity.to_edges(_between_copies(graph, counts), len(problem.x))
