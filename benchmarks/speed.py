@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [--parts large,million,sets,growth,interfaces] [--sets FOLDER]
 
-Each method runs twice, and the second run finds its compiled code on disk. With --fresh the first one starts
+Below a million rows each method runs twice, and the second run finds its compiled code on disk. With --fresh the first one starts
 from empty caches, as the very first run on a machine does. Imports are not counted, and peak memory is the
 whole process's, data included. Needs the `bench` extra.
 """
@@ -51,11 +51,13 @@ METHODS: dict[str, tuple[Method, str]] = {
     "k-means, 10 starts": (lambda data: peers.kmeans(data.x, data.k), "sklearn.cluster"),
 }
 """Each with the module to import beforehand. UMAP and Leiden follow their family's usual preparation."""
+RUN_ONCE = 1_000_000
+"""With this many rows, compiling hardly counts."""
 FAMILIES = {"fashion": "signals", "words": "words"}
 GROWTH = (
-    ("blobs", 100_000, "RBSMF"),
+    ("blobs", 10_000, "RBSMF"),
     ("words", 100_000, "RBSMF"),
-    ("moons", 100_000, "RBSMF"),
+    ("moons", 10_000, "RBSMF"),
     ("many", 10_000, "RBSMF"),
     ("blobs", 10_000, "RBSMF, choosing k"),
     ("blobs", 10_000, "RBSMF, 4 batches"),
@@ -84,13 +86,10 @@ def twice(workload: str | Path, n: int, method: str) -> Row:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             return pool.submit(measure, workload, n, method).result()
 
-    first = in_new_process()["seconds"]
-    return {
-        "data": Path(workload).name,
-        "rows": n or "",
-        "method": method,
-        "first run": first,
-    } | in_new_process()
+    first = in_new_process()
+    second = in_new_process() if n < RUN_ONCE else first
+    row = {"data": Path(workload).name, "rows": n or "", "method": method, "first run": first["seconds"]}
+    return row | second
 
 
 def beside(workload: str | Path, n: int, rivals: Sequence[str]) -> Iterator[Row]:

@@ -106,12 +106,17 @@ def _on_all_rows(
 def _refined(
     contest: Contest, whole: Geometry, start: np.ndarray, support: np.ndarray, given: np.ndarray
 ) -> answers.Solution:
-    """RBSMF from the winner. If the judge prefers the start to what it made, it runs again with that held."""
+    """RBSMF from the winner. If the judge prefers the start to what it made, it runs again with that held.
+
+    Large data is not worth two runs where the graph had no part in the start, so that is held at once.
+    """
     winner = contest.candidates[0]
     points = whole.points(winner.view)
     graph = partial_labels.constrained(whole.graph(winner.view, whole.reach), given)
-    factors = refine.factorize(points, whole.counts, graph, start, held=given >= 0)
+    every = np.ones(len(start), bool)
+    free = winner.gains_from_rows or len(start) <= RECIPE.exact_search_rows
+    factors = refine.factorize(points, whole.counts, graph, start, held=given >= 0 if free else every)
     judged = whole.positions(contest.geometry.rows)
     if (factors.labels != start).any() and contest.lead(factors.labels[judged], start[judged]) < 0:
-        factors = refine.factorize(points, whole.counts, graph, start, held=np.ones(len(start), bool))
+        factors = refine.factorize(points, whole.counts, graph, start, held=every)
     return answers.Solution(whole, winner.view, graph, start, factors, support)

@@ -17,7 +17,7 @@ def robust(geometry: Geometry, view: str, start: np.ndarray, k: int, held: np.nd
     points = geometry.in_noise_units(view, max(RECIPE.mixture_axes, k))
     problem = padded(points, geometry.counts, k, start, held)
     shared = k > RECIPE.own_covariances
-    params = mixture.Params(floor=1.0, tol=RECIPE.settled, shared=shared, max_steps=RECIPE.mixture_steps)
+    params = mixture.Params(floor=1.0, tol=RECIPE.settled, shared=shared, max_steps=_steps(len(problem.x)))
     result = solve_mixture(problem, params)
     return start if int(result.status) == Status.NOT_FINITE else np.asarray(result.labels)[: len(start)]
 
@@ -56,9 +56,14 @@ def _soft_steps(
 ) -> np.ndarray:
     """Gives the rows the softmax of their `log_odds`, until the memberships settle."""
     posterior = given = np.eye(k, dtype=np.float32)[start]
-    for _ in range(RECIPE.mixture_steps):
+    for _ in range(_steps(len(start))):
         last, posterior = posterior, matrix.softmax(log_odds(posterior))
         posterior[held] = given[held]
         if np.abs(posterior - last).sum() < 2 * RECIPE.settled * len(start):
             break
     return posterior.argmax(axis=1)
+
+
+def _steps(n: int) -> int:
+    """Very many rows start from a sample's result, and get fewer steps."""
+    return int(np.clip(RECIPE.mixture_work // n, 2, RECIPE.mixture_steps))

@@ -96,9 +96,8 @@ def _nearest_first(indices: np.ndarray, squares: np.ndarray, count: int) -> Foun
 def _by_cells(points: np.ndarray, count: int) -> Found:
     """Each point is listed in the cells of its few nearest centres, and searches the nearest one's list."""
     n = len(points)
-    drawn = points[:: -(-n // (16 * 2**_TAG_BITS))]
-    centres = drawn[:: -(-len(drawn) // min(n // RECIPE.cell_rows, 2**_TAG_BITS))]
-    drawn = drawn[:: max(len(drawn) // (16 * len(centres)), 1)]
+    centres = points[:: max(RECIPE.cell_rows, math.isqrt(n) // 3)]
+    drawn = points[matrix.spaced(n, 16 * len(centres))]
     for _ in range(3):  # Lloyd's steps
         homes = np.unique(find(centres, drawn, 1)[0][:, 0], return_inverse=True)[1]
         centres = matrix.means(drawn, homes, homes.max() + 1, np.ones(len(drawn))).astype(np.float32)
@@ -109,9 +108,14 @@ def _by_cells(points: np.ndarray, count: int) -> Found:
         members, listed = cell
         if len(listed) < 2 * count:
             listed = np.arange(n)
-        if len(members):
-            found, squares[members] = find(points[listed], points[members], count)
-            indices[members] = listed[found]
+        most = max(2 * RECIPE.listings * n // len(centres), 4 * count)  # in noise a few cells list most rows
+        for part in np.array_split(members, len(members) // (most // 2) + 1):
+            rivals = listed
+            if most < len(listed) < n:
+                rivals = np.union1d(part, listed[matrix.spaced(len(listed), most - len(part))])
+            if len(part):
+                found, squares[part] = find(points[rivals], points[part], count)
+                indices[part] = rivals[found]
 
     def rows_of_each(cells: np.ndarray) -> list[np.ndarray]:
         table = as_matrix(cells, np.ones(cells.shape, bool), len(centres)).tocsc()

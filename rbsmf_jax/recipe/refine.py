@@ -48,9 +48,8 @@ def factorize(
     n, k = len(points), int(start.max()) + 1
     typical = matrix.misfits(points, counts, start)[1]
     problem = padded(points / np.float32(typical), counts, k, start, held, least_columns=64)
-    problem = dataclasses.replace(
-        problem, graph=affinity.to_edges(_between_copies(graph, counts), len(problem.x))
-    )
+    edges = affinity.to_edges(_between_copies(graph, counts), len(problem.x))
+    problem = dataclasses.replace(problem, graph=edges)
     params = rbsmf.Params.label_free(float(counts.sum()), k)
     if is_sharded(problem) and jax.process_count() > 1:
         _check_processes_agree(start)
