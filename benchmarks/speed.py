@@ -2,9 +2,9 @@
 
     python -m benchmarks.speed [--parts large,million,sets,growth,interfaces] [--sets FOLDER]
 
-Below a million rows each method runs twice, and the second run finds its compiled code on disk. With --fresh the first one starts
-from empty caches, as the very first run on a machine does. Imports are not counted, and peak memory is the
-whole process's, data included. Needs the `bench` extra.
+Below a million rows each method runs twice, and the second run finds its compiled code on disk. With --fresh
+the first starts from empty caches, as the very first run on a machine does. Imports are not counted, and peak
+memory is the whole process's, data included. Needs the `bench` extra.
 """
 
 import argparse

@@ -2,6 +2,9 @@
 
 import dataclasses
 import json
+import os
+import subprocess
+import sys
 
 import jax
 import numpy as np
@@ -154,3 +157,26 @@ def test_other_files_are_refused(tmp_path):
         RBSMF.load(tmp_path / "text.npz")
     with pytest.raises(ValueError, match="newer rbsmf-jax"):
         RBSMF.load(tmp_path / "newer.npz")
+
+
+ON_TWO_DEVICES = """
+import sys, numpy as np
+from rbsmf_jax import RBSMF
+from rbsmf_jax.recipe import constants, padding
+vars(constants.RECIPE)["exact_search_rows"] = 200
+usual, calls = padding.solve_sharded, []
+padding.solve_sharded = lambda *arguments: calls.append(1) or usual(*arguments)
+model = RBSMF(3, random_state=0).fit(np.load(sys.argv[1]))
+np.savez(sys.argv[2], indicator=model.indicator_, links=model.neighbours()[0].toarray(), calls=calls)
+"""
+
+
+def test_several_devices_share_a_large_fit(model, tmp_path):
+    np.save(tmp_path / "x.npy", X[OLD])
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "XDG_CACHE_HOME": str(tmp_path)}
+    command = [sys.executable, "-c", ON_TWO_DEVICES, tmp_path / "x.npy", tmp_path / "out.npz"]
+    subprocess.run(command, env=environment, check=True)
+    found = np.load(tmp_path / "out.npz")
+    assert len(found["calls"]) == 1
+    np.testing.assert_allclose(found["indicator"], model.indicator_, atol=1e-4)
+    np.testing.assert_allclose(found["links"], model.neighbours()[0].toarray(), atol=1e-3)

@@ -14,7 +14,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import planted
 from rbsmf_jax import RBSMF
-from rbsmf_jax.recipe import constants
+from rbsmf_jax.recipe import constants, contest
+from rbsmf_jax.recipe.candidates import Candidate
+from rbsmf_jax.support import settings
 
 FIRST = 100
 SEEDS = range(FIRST, FIRST + int(os.environ.get("RBSMF_TEST_SEEDS", "2")))
@@ -123,11 +125,10 @@ def small_sample(monkeypatch):
     monkeypatch.setitem(vars(constants.RECIPE), "judged_rows", 200)
 
 
-@pytest.mark.parametrize("sampled", [False, True])
-def test_threads_and_row_order_change_nothing(sampled, request):
-    if sampled:
-        request.getfixturevalue("small_sample")
-    x = make_blobs(500, 8, centers=3, cluster_std=6, random_state=0)[0].round(0)
+@pytest.mark.parametrize("n", [1500, 12_000])
+def test_threads_and_row_order_change_nothing(n, monkeypatch):
+    monkeypatch.setattr(settings, "usable_cores", lambda: 8)
+    x = make_blobs(n, 8, centers=3, cluster_std=6, random_state=0)[0].round(0)
     order = np.random.default_rng(0).permutation(len(x))
     with threadpool_limits(1):
         labels = fit(x, 3).labels_
@@ -135,14 +136,26 @@ def test_threads_and_row_order_change_nothing(sampled, request):
         np.testing.assert_array_equal(fit(x[order], 3).labels_, labels[order])
 
 
+def test_a_finer_graph_cannot_spoil_what_the_sample_found(small_sample, monkeypatch):
+    x, y = make_blobs(900, 8, centers=3, random_state=0)
+    usual, graphs_only = Candidate.partition, [Candidate.named("raw near")]
+
+    def lost_on_all_rows(candidate, geometry, guess=None):
+        return usual(candidate, geometry) if guess is None else np.arange(len(guess)) % 3
+
+    monkeypatch.setattr(Candidate, "partition", lost_on_all_rows)
+    monkeypatch.setattr(contest, "entrants", lambda geometry: graphs_only)
+    assert ari(y, fit(x, 3).start_labels_) == 1
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_small_group_survives_the_sample(seed, small_sample):
-    x, y = make_blobs([1000, 996, 4], centers=[[0, 0], [12, 0], [0, 60]], random_state=seed)
+    x, y = make_blobs([500, 496, 4], centers=[[0, 0], [12, 0], [0, 60]], random_state=seed)
     assert ari(y, fit(x, 3).labels_) == 1
 
 
 def test_many_float32_rows_far_from_zero():
-    x, y = make_blobs(12_000, 8, centers=3, random_state=0)
+    x, y = make_blobs(100_000, 8, centers=3, random_state=0)
     x = np.float32(x + 1e5)
     model = fit(x, 3)
     assert ari(y, model.labels_) == 1 and np.mean(model.predict(x) == model.labels_) == 1
