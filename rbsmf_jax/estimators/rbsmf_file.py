@@ -43,7 +43,7 @@ class Source:
     reading: dict[str, Any] = dataclasses.field(default_factory=dict)
     """How that file was read: its column of `text`, its `layer`, or its columns' `spellings`."""
     batch_column: str | None = None
-    """The column of that file that had the batches."""
+    """The column that had the batches."""
     digest: str = ""
     """A hash of the data."""
 
@@ -115,12 +115,14 @@ def _from_scaler(prefix: str, scaler: Scaler) -> dict[str, Any]:
         f"{prefix}.power": scaler.power,
         f"{prefix}.total": scaler.total,
         f"{prefix}.largest": scaler.largest,
+        f"{prefix}.floor": scaler.floor,
     }
 
 
 def _to_scaler(prefix: str, entries: dict[str, Any]) -> Scaler:
     return Scaler(
-        **{name: entries[f"{prefix}.{name}"] for name in ("low", "gain", "power", "total", "largest")}
+        **{name: entries[f"{prefix}.{name}"] for name in ("low", "gain", "power", "total", "largest")},
+        floor=entries.get(f"{prefix}.floor"),
     )
 
 

@@ -19,7 +19,11 @@ def redrawn(x: np.ndarray, gaps: np.ndarray, sources: np.ndarray) -> np.ndarray:
 
 
 def unskewing(x: np.ndarray) -> Scaler:
-    """For each skewed column, the mildest log(1 + gain · x) that makes it about symmetric."""
+    """For each skewed column, the mildest log(1 + gain · x) that makes it about symmetric.
+
+    A floor just under its lowest values keeps the logarithm from making an outlier of a cell that was filled
+    too low. A few of those would take a cluster.
+    """
     scaler = scale.to_unit_range(x, each_column=True)
     unit = scaler(x).astype(float)
     gain, power = np.ones(x.shape[1]), scaler.power.copy()
@@ -28,7 +32,9 @@ def unskewing(x: np.ndarray) -> Scaler:
         gain[skewed] *= 4
         power[skewed] = scale.LOG
         skewed[skewed] = _skewness(np.log1p(gain[skewed] * unit[:, skewed])) > RECIPE.skewness
-    return Scaler(scaler.low, scaler.gain * gain, power)
+    lowest = np.sort(unit, axis=0)[: RECIPE.prototype_rows] * gain
+    floor = np.where(power == scale.LOG, 2 * lowest[0] - lowest.mean(axis=0), -scaler.largest)
+    return Scaler(scaler.low, scaler.gain * gain, power, floor=floor.astype(np.float32))
 
 
 def _skewness(x: np.ndarray) -> np.ndarray:

@@ -23,9 +23,13 @@ class Scaler:
     """Unless 0: each row's magnitudes are scaled to this sum before the power, so that its depth is lost."""
     largest: float = 1e12
     """Cells are clipped here before the power, so that their squares fit in float32."""
+    floor: np.ndarray | None = None
+    """If given, each column's cells are raised to this before the power, and the result is dense."""
 
     @np.errstate(over="ignore")
     def __call__(self, x: Matrix) -> Matrix:
+        if self.floor is not None and not isinstance(x, np.ndarray):
+            x = x.toarray()
         if isinstance(x, np.ndarray):
             return map_rows(self._dense, x)
         if self.low.any():
@@ -43,7 +47,7 @@ class Scaler:
         x = x - low
         x *= gain
         x = x.astype(np.float32, copy=False)
-        x.clip(-self.largest, self.largest, out=x)
+        x.clip(-self.largest if self.floor is None else self.floor, self.largest, out=x)
         if self.total:
             x *= self._depth_gains(x)[:, None]
         return _bend(x, self.power)

@@ -162,3 +162,12 @@ def test_every_prototype_averages_several_rows():
     np.testing.assert_array_equal(
         prototypes.averaging[:-1] @ np.float32(y == 1) > 0.5, prototypes.labels[:-1] == 1
     )
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_logarithm_makes_no_outlier_of_a_cell_that_was_filled_too_low(form):
+    x = np.random.default_rng(0).lognormal(4, 1, (500, 1)) + 10
+    scaler = columns.unskewing(x)
+    logs = scaler(x)
+    np.testing.assert_allclose(logs, np.log1p((x - scaler.low) * scaler.gain), rtol=1e-5)
+    assert scaler(form([[-40.0], [0.0]])).min() > logs.min() - 0.2 * logs.std()
