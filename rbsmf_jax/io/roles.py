@@ -1,6 +1,5 @@
 """Deciding which of a table's columns are features, ids and labels."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -12,7 +11,7 @@ from rbsmf_jax.io.samples import Request, Samples, Table, heading_role, listed, 
 from rbsmf_jax.support.errors import InputError
 from rbsmf_jax.support.finite import count_missing
 from rbsmf_jax.support.parse import NUMBERS, TEXT, CellError, DateError, Parsed, parse
-from rbsmf_jax.support.text import MOST_CATEGORIES, is_code, to_labels, to_texts
+from rbsmf_jax.support.text import MOST_CATEGORIES, is_code, is_word, to_labels, to_texts
 
 _ID = "named as an id"
 _LABEL = "named as a label"
@@ -23,7 +22,7 @@ _PROSE = "prose; --text clusters by it"
 
 
 def assign_columns(table: Table, request: Request) -> Samples:
-    """The table's samples, with notes on what became of every column."""
+    """The table's samples, with notes on what became of every column. The table gives up its ids."""
     frame, names = table.frame, list(table.frame)
     request = request.among(names)
     set_aside = (*request.as_text, *request.drop)
@@ -55,15 +54,16 @@ def assign_columns(table: Table, request: Request) -> Samples:
         x = x if table.named or any(kind.kind in "OM" for kind in x.dtypes) else x.to_numpy(np.float64)
     else:
         raise InputError(" ".join(["No column is left as a feature.", *notes, "Keep the ones to use."]))
+    columns = {asked: to_labels(frame[aside[asked]]) for asked in request.set_aside}
     return Samples(
         x=x,
         feature_names=feature_names,
-        ids=numbered(len(frame)) if id_name is None else to_texts(frame[id_name]),
+        ids=numbered(len(frame)) if id_name is None else to_texts(frame.pop(id_name)),
         id_name=id_name if id_name and table.named and not id_name.startswith("Unnamed: ") else "id",
-        columns={asked: to_labels(frame[aside[asked]]) for asked in request.set_aside},
+        columns=columns,
         notes=table.notes + notes,
         reading={"text": text} if text else {"spellings": {name: f.spelling for name, f in features.items()}},
-        table=dataclasses.replace(table, frame=frame.drop(columns=id_name or [])),
+        table=table,
     )
 
 
@@ -87,9 +87,12 @@ def _judge(table: Table, name: str, alone: bool, unwanted: bool) -> Parsed | str
     column, role = table.frame[name], heading_role(name)
     if name.lower() == "y" and (alone or "x" in map(str.lower, table.frame)):
         role = None
-    codes = [] if column.dtype.kind in "iuf" else list(filter(is_code, to_texts(column[:1000])))
+    head = [] if column.dtype.kind in "iuf" else list(to_texts(column[:1000]))
+    codes = list(filter(is_code, head))
     if codes and not alone and (max(map(len, codes)) > 3 or column.is_unique):
         return _ID if role == "id" else _CODES
+    if role == "id" and any(map(is_word, head)):
+        return _ID
     try:
         parsed = _parse(table, name)
     except InputError as error:

@@ -22,10 +22,11 @@ if TYPE_CHECKING:
 _ROLES = {
     "label": r".*labels?|(\w+ )?(class|classes|clusters?|truth)|targets?|(label|class|cluster) id|gnd",
     "id": r"(.* )?(id|ids|identifier|uuid|barcode)|id .*|name|#|unnamed 0|sample|subject|patient"
-    r"|(row|sample|case|customer|client|account|member|order|invoice|serial) ?(no|nr|num|number|name|#)",
-    "code": r"(.* )?(zip|post ?code|postal|plz|postleitzahl)( ?code)?",
+    r"|(row|sample|case|customer|client|account|member|order|invoice|serial|user)"
+    r" ?(id|no|nr|num|number|name|#)",
+    "code": r"(.* )?(zip|(post|pin) ?code|postal|plz|postleitzahl)( ?code)?",
     "perhaps label": r"y|group|category|species|variety|cultivar|diagnosis|outcome|digit|cell type",
-    "perhaps id": r"index|idx|row|key|gene|entrez|customer|client|account|user|.*(nummer|phone|telefon)"
+    "perhaps id": r"index|idx|row|key|gene|entrez|customer|client|account|user|.*(nummer|phone|telefon) ?\d?"
     r"|(.* )?(no|nr|num|number|code|#|tel|mobile|fax)",
 }
 

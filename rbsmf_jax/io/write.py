@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import decimal
 import numbers
 import os
 import re
@@ -26,6 +27,7 @@ AnyPath = str | os.PathLike[str]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+_CELL_LETTERS = 32_767
 # A cell starts after whichever separator the spreadsheet assumes.
 _FORMULA = re.compile(r"""(^|[,;\t\r\n])(?=[ "]*[-+=@])""")
 
@@ -79,12 +81,13 @@ def _defused(value: object) -> object:
 
 
 def _workbook_cell(value: object) -> object:
-    """Numbers and days keep their types. The rest, such as a time in some zone, is text."""
+    """Numbers and days keep their types. The rest is text: a time, or more digits than a sheet keeps."""
     if isinstance(value, datetime.datetime) and value.time() == datetime.time.min:
         return value.date()
-    return (
-        value if isinstance(value, numbers.Real) or type(value) is datetime.date else to_text(value) or None
-    )
+    exact = isinstance(value, numbers.Integral) and abs(int(value)) < 10**15
+    if exact or isinstance(value, float | decimal.Decimal) or type(value) is datetime.date:
+        return value
+    return to_text(value)[:_CELL_LETTERS] or None
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:

@@ -106,7 +106,7 @@ def _kind(texts: np.ndarray) -> str:
 def _categories(texts: np.ndarray) -> np.ndarray:
     """Among codes such as EU, NA is one too. Beside a single value, as with ticks, the blank is the other."""
     present = {text for text in texts if text.lower() not in MISSING}
-    if present and "NA" in texts and all(re.fullmatch("[A-Z]{2,5}", text) for text in present):
+    if "NA" in texts and 2 * sum(bool(re.fullmatch("[A-Z]{2,5}", text)) for text in present) > len(present):
         present.add("NA")
     blank = "" if len(present) == 1 else np.nan
     return np.array([text if text in present else blank for text in texts], object)

@@ -14,6 +14,7 @@ MISSING = frozenset(
 NO_NUMBER = MISSING | {"none", "missing", "-", "--", "–", "—", "."}  # among text, these may be categories
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CAD|AUD|kr\.?|zł)"
+_ACCOUNTING_ZERO = re.compile(rf"{_CURRENCY}\s*-|-\s*{_CURRENCY}")
 _NUMBERS = {
     decimal: re.compile(
         rf"[-+−(]?\s*(?:{_CURRENCY}\s*[-−(]?)?(?=[{decimal}]?\d)"
@@ -30,7 +31,7 @@ def to_number(cell: str, decimal: str) -> float:
         with contextlib.suppress(ValueError):
             return float(cell)
     if not (match := _NUMBERS[decimal].fullmatch(cell)):
-        return np.nan
+        return 0.0 if _ACCOUNTING_ZERO.fullmatch(cell) else np.nan
     whole = match["whole"] if match["whole"].isdigit() else re.sub(r"\D", "", match["whole"])
     value = float(f"{whole}.{match['fraction'] or ''}{match['power'] or ''}")
     negative = match["end"] or not set("-−(").isdisjoint(cell[: match.start("whole")])
@@ -72,13 +73,13 @@ def to_text(value: object) -> str:
         return str(value)
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else str(value).removesuffix(".0")
-    return value.decode() if isinstance(value, bytes) else "" if value is None else str(value)
+    return value.decode(errors="replace") if isinstance(value, bytes) else "" if value is None else str(value)
 
 
 def to_texts(values: Any) -> np.ndarray:
     """An array's or a Series' values as text, with no space around it."""
     cells = values.to_numpy(object, na_value=None) if hasattr(values, "to_numpy") else values
-    return np.array([to_text(cell).strip() for cell in cells], dtype=object)
+    return np.array([(cell if type(cell) is str else to_text(cell)).strip() for cell in cells], dtype=object)
 
 
 def to_labels(values: Any) -> np.ndarray:

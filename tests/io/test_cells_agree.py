@@ -35,6 +35,7 @@ CASES = [
     (["1,234", "771", "12,34,567", "CHF 1'234"], [1234, 771, 1234567, 1234]),
     (["1e3", "+.5", " 2 ", "-", "None", "#DIV/0!", ""], [1000, 0.5, 2, NAN, NAN, NAN, NAN]),
     (["NA", "EU", ""], [1, 0, NAN]),
+    (["$ 12.00", " $ -   ", "$ (3.00)"], [12, 0, -3]),
     (["NA", "male", "female"], [NAN, 1, 0]),
     (["None", "mild"], [1, 0]),
     (["+", "-"], [0, 1]),
@@ -70,6 +71,10 @@ def test_formatted_numbers_come_back(seed):
     for marks in (",.", ".,", " ,", "'.", "\xa0,"):
         cells = [f"{value:,.2f}".translate(str.maketrans(",.", marks)) for value in values]
         np.testing.assert_array_equal(encoded(pd.DataFrame({"a": cells}))[:, 0], values)
+
+
+def test_one_stray_spelling_does_not_turn_the_region_na_into_a_gap():
+    assert Encoder.fit(pd.DataFrame({"a": ["NA", "EU", "APAC", "eu"]})).levels == [["apac", "eu", "na"]]
 
 
 def test_stored_dates_and_durations():

@@ -41,6 +41,14 @@ def test_workbooks_hold_text_cells(tmp_path):
     assert [cell.value for cell in scores[1:3]] == [None, 0.5]
 
 
+def test_workbooks_keep_days_and_long_numbers_and_survive_a_long_text(tmp_path):
+    day = pd.Timestamp("2024-01-31")
+    row = ["a" * 40_000, day, day.tz_localize("UTC") + pd.Timedelta(hours=9), 2**60, np.float32(0.5)]
+    write_table(pd.DataFrame([row]), tmp_path / "out.xlsx")
+    cells = [cell.value for cell in openpyxl.load_workbook(tmp_path / "out.xlsx").active[2]]
+    assert cells == ["a" * 32_767, day, "2024-01-31 09:00:00+00:00", str(2**60), 0.5]
+
+
 def test_a_failed_write_keeps_the_old_file(tmp_path):
     path = tmp_path / "out.xlsx"
     path.write_text("old")
