@@ -32,21 +32,17 @@ def run(options: Namespace) -> None:
     if options.batch and not model.batches_:
         raise InputError(f"{options.model} knows no batches. Fit it with --batch, or leave that out here.")
     column = options.batch or model.source_.batch_column
+    aside = [column] if column and column not in names else []  # a DataFrame's stays among its features
+    required = aside if options.batch else []
     samples = files.read_samples(
-        options,
-        out,
-        options.labels,
-        options.batch,
-        only=names,
-        reading=reading,
-        if_present=[column] if column else [],
+        options, out, options.labels, *required, only=names, reading=reading, if_present=aside
     )
-    batch = samples.columns.get(column) if column else None
+    if names and hasattr(samples.x, "columns"):
+        samples.x.columns = names  # they matched in any letter case
+    batch = samples.x[column] if column in names else samples.columns.get(column or "")
     if model.batches_ and batch is None:
         print("Took all the samples as one new batch. If they are not, give --batch.")
         batch = np.full(len(samples.ids), str(options.file.resolve()))
-    if names and hasattr(samples.x, "columns"):
-        samples.x.columns = names  # they matched in any letter case
     if shape and samples.image_shape and tuple(shape) != samples.image_shape:
         from rbsmf_jax.io.images import resized
 

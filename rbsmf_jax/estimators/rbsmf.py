@@ -141,6 +141,7 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             seed=check_random_state(self.random_state).randint(2**31),
         )
         correction = None
+        batch_column = batch if isinstance(batch, str) else None
         with progress.bar(
             fit.STAGES + self.n_resamples + int(batch is not None), bool(self.verbose)
         ) as begin:
@@ -155,7 +156,12 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             centres = matrix.means(x, grouping.labels, len(grouping.names), usual)
             grouping = dataclasses.replace(grouping, centres=centres, missing=missing)
         names = getattr(self, "feature_names_in_", genes)
-        source = Source(self.n_features_in_, None if names is None else list(names), digest=_digest(x))
+        source = Source(
+            self.n_features_in_,
+            None if names is None else list(names),
+            batch_column=batch_column,
+            digest=_digest(x),
+        )
         self._adopt(source, encoder, correction, grouping)
         if not self.converged_:
             message = (
@@ -240,7 +246,7 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
 
         They only join neighbours. `graph_` may also join distant samples, so that each row can sum to 1.
         """
-        return neighbour_graph.of(self._coordinates)
+        return neighbour_graph.of(self._coordinates, self.labels_)
 
     def encode(self, X: Any) -> tuple[Matrix, list[str]]:
         """`X` as numbers in its own units, and the names of those columns, as in `cluster_centers_`."""

@@ -65,7 +65,8 @@ class Columns:
         scaled, every = scaler(x).astype(float), np.arange(x.shape[1])
         steps = scaler.invert(scaled - moves @ self.directions, every) - scaler.invert(scaled, every)
         if self.whole.any():
-            chances = matrix.fingerprints(x)[:, None] / 2.0**64 * np.sqrt(2 + every[self.whole]) * 997 % 1
+            salts = np.random.PCG64(0).random_raw(self.whole.sum()) | np.uint64(1)
+            chances = matrix.fingerprints(x)[:, None] * salts / 2.0**64  # the same for a row in any company
             steps[:, self.whole] = np.floor(steps[:, self.whole] + chances)
         return np.where(self.labelling, 0, x + steps).astype(x.dtype)
 

@@ -74,8 +74,10 @@ class Encoder:
 
     def levels_as_typed(self, x: Any) -> list[list[str]]:
         """Each column's levels in the letter case in which `x` first has them."""
+        if not self.levels:
+            return []
         spelled = []
-        for _, values, levels in self._columns(_as_table(x, always=True)) if self.levels else ():
+        for _, values, levels in self._columns(_as_table(x, always=True)):
             words = [word for word in dict.fromkeys(values) if isinstance(word, str)] if levels else []
             typed = dict(zip(_words(np.array(words, object), levels)[::-1], words[::-1], strict=True))
             spelled.append([typed.get(level, level) for level in levels])

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -63,7 +64,7 @@ class _Means(NamedTuple):
 def of_clusters(x: Matrix, legend: Legend, labels: np.ndarray, used: np.ndarray, top: int) -> pd.DataFrame:
     """The `top` features of each cluster, by the `used` rows. docs/api.md describes the table."""
     counts = are_counts(x, legend.levels)
-    values, nonzero, effects = _compare(x, labels, used, counts)
+    values, nonzero, effects = _compare(x, labels, used, _usual_depth(x) if counts else 0)
     strengths = np.maximum.reduceat(effects if counts else np.abs(effects), legend.edges[:-1], axis=1)
 
     def category(cluster: int, column: int) -> dict[str, Any]:
@@ -107,37 +108,49 @@ def of_outliers(
 
 
 def _compare(
-    x: Matrix, labels: np.ndarray, used: np.ndarray, counts: bool
+    x: Matrix, labels: np.ndarray, used: np.ndarray, depth: float
 ) -> tuple[_Means, _Means, np.ndarray]:
     """The means of the cells, the shares that are not zero, and the effects in standard deviations.
 
-    The effects of `counts` are those of their logarithms at one depth, so that long rows mark nothing.
+    Unless `depth` is 0, the effects are those of the logarithms of rows with that sum.
     """
     members = sparse.csc_array((used.astype(float), (labels, np.arange(len(labels)))))
-    totals = np.zeros((5, members.shape[0], x.shape[1]))
-    if counts:
-        depths = matrix.map_cells(np.nan_to_num, x).sum(axis=1)
-        gains = np.median(depths[depths > 0]) / np.where(depths > 0, depths, np.inf)
+    totals: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros((members.shape[0], x.shape[1])))
     for block in _blocks(len(labels), x.size // len(labels)):
-        gaps = matrix.map_cells(np.isnan, x[block])
-        cells = compared = matrix.map_cells(np.nan_to_num, x[block].astype(float))
-        if counts:
-            compared = matrix.map_cells(np.log1p, sparse.diags_array(gains[block]) @ cells)
-        for total, layer in zip(totals, (gaps, cells, cells != 0, compared, compared**2), strict=True):
+        for name, layer in _layers(x[block].astype(float), depth).items():
             part = members[:, block] @ layer
-            total += part if isinstance(part, np.ndarray) else part.toarray()
-    missing, values, nonzero, compared, squares = totals
-    observed = members.sum(axis=1)[:, None] - missing
+            totals[name] += part if isinstance(part, np.ndarray) else part.toarray()
+    observed = members.sum(axis=1)[:, None] - totals["missing"]
+    compared = totals["logs" if depth else "values"]
 
     def means(total: np.ndarray) -> _Means:
         return _Means(total / observed, (total.sum(axis=0) - total) / (observed.sum(axis=0) - observed))
 
     with np.errstate(divide="ignore", invalid="ignore"):  # a cluster may have no observed cell
-        mean, square = (total.sum(axis=0) / observed.sum(axis=0) for total in (compared, squares))
+        mean, square = (total.sum(axis=0) / observed.sum(axis=0) for total in (compared, totals["squares"]))
         variance = square - mean**2
         spread = np.sqrt(np.where(variance > 1e-13 * square, variance, np.inf))
         effects = np.nan_to_num(np.subtract(*means(compared)) / spread)
-        return means(values), means(nonzero), effects
+        return means(totals["values"]), means(totals["nonzero"]), effects
+
+
+def _layers(cells: Matrix, depth: float) -> dict[str, Matrix]:
+    """What `_compare` adds up for some rows."""
+    layers = {}
+    if np.isnan(matrix.stored(cells).sum()):
+        layers["missing"] = matrix.map_cells(np.isnan, cells)
+        cells = matrix.map_cells(np.nan_to_num, cells)
+    if not depth:
+        return layers | {"values": cells, "squares": cells**2}
+    gains = depth / cells.sum(axis=1).clip(1e-30)
+    logs = matrix.map_cells(np.log1p, sparse.diags_array(gains) @ cells)
+    return layers | {"values": cells, "nonzero": cells != 0, "logs": logs, "squares": logs**2}
+
+
+def _usual_depth(x: Matrix) -> float:
+    """The median sum of the rows that have any."""
+    depths = matrix.map_rows(lambda rows: matrix.map_cells(np.nan_to_num, rows).sum(axis=1), x)
+    return float(np.median(depths[depths > 0])) if depths.any() else 1.0
 
 
 def _blocks(rows: int, cells_per_row: int) -> list[slice]:

@@ -6,6 +6,7 @@ import dataclasses
 import io
 
 import numpy as np
+import pandas as pd
 from PIL import Image, ImageColor
 from scipy import sparse
 from sklearn.manifold import TSNE
@@ -21,15 +22,22 @@ def colours(k: int) -> list[str]:
     return _PALETTE.split()[:k] + ["#" + bytes(round(255 * part) for part in rgb).hex() for rgb in more]
 
 
-def sample_map(embedding: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def sample_map(
+    embedding: np.ndarray, labels: np.ndarray, idle: pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray]:
     """Some rows, and their places in the unit square by t-SNE (van der Maaten and Hinton 2008).
 
-    The labels only make sure that small clusters are among the rows. They do not move a point.
+    The labels make sure that small clusters are among the rows, and never pull a cluster together.
+    What the values of the `idle` columns add to the embedding within the clusters is taken out.
     """
     rng, sizes = np.random.default_rng(0), np.bincount(labels)
     weights = 1 / len(labels) + 0.25 / (len(sizes) * sizes[labels])
     rows = rng.choice(len(labels), min(len(labels), MAP_POINTS), replace=False, p=weights / weights.sum())
     points = embedding[rows] + rng.normal(0, 1e-6, (len(rows), embedding.shape[1]))  # twins come apart
+    if not idle.empty:
+        values = pd.get_dummies(idle.iloc[rows].astype("category"), dummy_na=True).to_numpy(float)
+        clusters = pd.get_dummies(labels[rows]).to_numpy(float)
+        points -= values @ np.linalg.lstsq(np.hstack([values, clusters]), points)[0][: values.shape[1]]
     perplexity = min(np.clip(2 * len(rows) / len(sizes), 5, 30), (len(rows) - 1) / 2)
     # The usual exaggeration of 12 leaves more clusters in pieces when there are many.
     tsne = TSNE(perplexity=perplexity, early_exaggeration=2, max_iter=500, angle=0.6, random_state=0)

@@ -13,6 +13,7 @@ from rbsmf_jax.report import drawing, verdict, wording
 from rbsmf_jax.report.template import write_page
 
 MOST_CLUSTERS = 100
+MOST_TABLE_COLUMNS = 100
 FEATURES = 6
 OUTLIERS = 10
 
@@ -32,7 +33,8 @@ def write_report(
     labels, choice = model.labels_, model.choice_
     palette = drawing.colours(model.n_clusters_)
     clusters = _clusters(model, samples, profiles)
-    rows, places = drawing.sample_map(model.embedding_, labels)
+    idle = _idle_columns(model, samples)
+    rows, places = drawing.sample_map(model.embedding_, labels, idle)
     for cluster in clusters:
         own = labels[rows] == cluster["number"]
         cluster["middle"] = tuple(drawing.middle(places[own])) if own.any() else None
@@ -51,12 +53,23 @@ def write_report(
         outliers=_outliers(model, samples),
         limit=model.outlier_threshold_,
         far=int(np.sum(model.outlier_scores_ > model.outlier_threshold_)),
+        idle=list(idle),
         dots=list(zip(rows, *places.T, strict=True)),
         graph=graph,
         inside=inside,
         convergence=drawing.curve(np.arange(len(model.residuals_)) + 1, model.residuals_, log=True),
         evidence=choice and drawing.curve(choice.candidates, choice.evidence),
     )
+
+
+def _idle_columns(model: RBSMF, samples: Samples) -> pd.DataFrame:
+    """The categories and ratings that set no cluster apart. Each would cut the map into islands."""
+    x = samples.x
+    if not isinstance(x, pd.DataFrame) or x.shape[1] > MOST_TABLE_COLUMNS:
+        return pd.DataFrame()
+    effects = model.describe(x, top=x.shape[1]).groupby("feature")["effect"].agg(lambda own: own.abs().max())
+    weak = x[effects.index[effects < wording.TELLING]]
+    return weak.loc[:, [column.dtype.kind == "O" or column.nunique() <= 10 for _, column in weak.items()]]
 
 
 def _clusters(model: RBSMF, samples: Samples, profiles: pd.DataFrame) -> list[dict[str, Any]]:

@@ -1,9 +1,12 @@
 """In plain words: which candidate won, how far the others agree, and what drives a different runner-up."""
 
+import functools
+
 import numpy as np
+import pandas as pd
 
 from rbsmf_jax.estimators.rbsmf import RBSMF
-from rbsmf_jax.io.samples import Samples
+from rbsmf_jax.io.samples import Samples, listed
 from rbsmf_jax.report import wording
 
 AGREEING = 0.8
@@ -27,7 +30,7 @@ def cautions(model: RBSMF) -> list[str]:
 
 
 def explanation(model: RBSMF, samples: Samples) -> list[str]:
-    """A line on the winner, one on its rivals, and one on each alternative."""
+    """A line on any batches, one on the winner, one on its rivals, and one on each alternative."""
     table = model.candidates_
     if len(table) < 2:
         return []
@@ -37,18 +40,20 @@ def explanation(model: RBSMF, samples: Samples) -> list[str]:
         f"{np.sum(rivals >= AGREEING)} of the other {len(rivals)} find much the same groups "
         f"(median ARI {rivals.median():.2f}).",
     ]
+    if model.batches_:
+        lines.insert(0, f"Matched the batches {listed(model.batches_)} with each other.")
+    ours = functools.cache(lambda: _strengths(model, samples, model.labels_))
     for row in table.dropna(subset="alternative").itertuples():
         line = f"Another good grouping (ARI {row.ari:.2f}) has {row.description}"
         if samples.image_shape is None:
-            driving = _drivers(model, samples, model.alternatives_[row.alternative])
+            theirs = _strengths(model, samples, model.alternatives_[row.alternative])
+            driving = theirs.sub(ours(), fill_value=0).nlargest(3).index
             line += f"; it follows {', '.join(map(repr, driving))}"
         lines.append(line + ".")
     return lines
 
 
-def _drivers(model: RBSMF, samples: Samples, labels: np.ndarray) -> list[str]:
-    """The three features that mark the clusters of `labels` best, beyond how they mark the model's own."""
-    tables = (model.describe(samples.x, own, top=100) for own in (labels, model.labels_))
-    named = (wording.with_file_names(table, samples) for table in tables)
-    theirs, ours = ((table["effect"] ** 2).groupby(table["feature"]).sum() for table in named)
-    return list(theirs.sub(ours, fill_value=0).nlargest(3).index)
+def _strengths(model: RBSMF, samples: Samples, labels: np.ndarray) -> pd.Series:
+    """How well each of the leading features marks the clusters of `labels`."""
+    table = wording.with_file_names(model.describe(samples.x, labels, top=100), samples)
+    return (table["effect"] ** 2).groupby(table["feature"]).sum()

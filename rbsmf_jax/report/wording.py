@@ -36,7 +36,9 @@ def spelled(value: Any, feature: str, samples: Samples) -> str:
         return str(value.date())
     cells = samples.table.frame.get(feature, ()) if samples.table else ()
     unit = next(filter(None, map(unit_of, cells[:1000])), "{}")
-    return unit.format(figure(100 * value if "%" in unit else value))
+    if "%" in unit:
+        return unit.format(figure(100 * value))
+    return unit.format(f"{value:.2f}" if unit != "{}" and 1 <= abs(value) < 100 else figure(value))
 
 
 def contrasts(profiles: pd.DataFrame, samples: Samples, most: int) -> dict[Any, list[dict[str, Any]]]:

@@ -138,3 +138,6 @@ def test_batches_come_from_the_models_column_or_else_the_file_is_one(run):
     assert clusters("out.csv") == clusters("fit.csv")[-1:]
     assert "one new batch" in run("predict model.npz third.csv --out out.csv")
     assert clusters("out.csv") == clusters("fit.csv")[:45]
+    RBSMF(3, random_state=0).fit(frame.assign(Site=site + 1.0), batch="Site").save("python.npz")
+    assert "new batch" not in run("predict python.npz one.csv --out out.csv")
+    assert clusters("out.csv") == clusters("fit.csv")[-1:]

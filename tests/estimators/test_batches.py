@@ -142,3 +142,9 @@ def test_offsets_give_no_single_sample_away():
     assert np.linalg.norm(correction.view(x)[:, None] - stored, axis=2).min() > 0.05
     with pytest.raises(InputError, match="only one or two samples"):
         corrected(x, np.arange(200))
+
+
+def test_a_table_with_nothing_to_move_stays_as_it_is():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.choice(["a", "b", "c", None], (90, 4)))
+    np.testing.assert_array_equal(corrected(frame, SITES)[0], Encoder.fit(frame)(frame)[0])

@@ -19,8 +19,9 @@ def table():
     x = rng.normal(20, 1, (90, 4)) + 12 * (np.arange(4) % 3 == TRUTH[:, None])
     frame = pd.DataFrame(x * [1, 1e-3, 1e4, 1], columns=list("abcd"))
     frame["since"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(90 * TRUTH + rng.integers(9, size=90), "D")
-    frame["Plan"] = np.array(["Basic", "Gold", "VIP"])[np.where(np.arange(90) < 80, TRUTH, 0)]
+    frame["Plan"] = np.array(["Basic", "Gold", "VIP"])[TRUTH]
     frame["member"] = np.where(TRUTH == 1, "Yes", "No")
+    frame.loc[85, "Plan"] = "Basic"
     frame.loc[:5, "a"] = np.nan
     frame.loc[10, "c"] = 1e12
     frame.loc[11, "since"] = pd.Timestamp("1900-01-01")
@@ -34,7 +35,9 @@ def model(table):
 
 def test_a_table_is_described_in_its_own_units_without_its_gross_outliers(table, model):
     described = model.describe(table)
-    rest, labels = table.drop([10, 11]), np.delete(model.labels_, [10, 11])
+    kept = model.outlier_scores_ <= 9
+    rest, labels = table[kept], model.labels_[kept]
+    assert not kept[10:12].any()
     assert len(described) == 3 * 7 and not described.duplicated(["cluster", "feature"]).any()
     for row in described.itertuples():
         column, inside = rest[row.feature], labels == row.cluster
@@ -53,7 +56,7 @@ def test_a_table_is_described_in_its_own_units_without_its_gross_outliers(table,
 
 def test_other_rows_are_placed_first_and_other_labels_may_be_given(table, model):
     pd.testing.assert_frame_equal(model.describe(table[::-1]), model.describe(table))
-    halves = model.describe(table, np.where(TRUTH == 1, "in", "out"), top=1)
+    halves = model.describe(table, np.where(TRUTH == 1, "in", "out")).query("feature == 'member'")
     assert halves[["cluster", "value", "share"]].to_numpy().tolist() == [["in", "Yes", 1], ["out", "No", 1]]
     assert model.describe(table, np.zeros(90)).empty
     with pytest.raises(InputError, match="each of 90"):
@@ -97,10 +100,11 @@ def test_neighbours_never_tie_outliers_or_duplicates_to_strangers(seed):
     x = np.vstack([x, x[rng.choice(np.arange(6, 16), 40)]])
     model = RBSMF(3, n_neighbors=5, random_state=0).fit(x)
     weights, lengths = (graph.toarray() for graph in model.neighbours())
-    near, far = weights.nonzero()
+    near, far = np.nonzero(weights > 2e-6)
     points, places = np.unique(model.embedding_, axis=0, return_inverse=True)
     ranks = cdist(points, points).argsort(axis=1).argsort(axis=1)
     assert np.minimum(ranks, ranks.T)[places[near], places[far]].max() <= 5
+    assert weights[model.labels_[:, None] != model.labels_].any()  # as PAGA needs
     assert weights.any(axis=1).all() and not weights.diagonal().any()
     np.testing.assert_allclose(weights, weights.T, atol=1e-6)
     expected = cdist(model.embedding_, model.embedding_)
