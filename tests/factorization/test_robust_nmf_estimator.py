@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import anndata
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -14,7 +15,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
 from rbsmf_jax import RobustNMF, losses
-from rbsmf_jax.recipe.parts import fitting, storage
+from rbsmf_jax.models.misfits import PerCell
+from rbsmf_jax.models.robust_nmf import Params
+from rbsmf_jax.recipe.parts import fitting, storage, together
+from rbsmf_jax.support import compiled
 from rbsmf_jax.support.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:Maximum number of iterations")  # scikit-learn's
@@ -273,6 +277,20 @@ def test_every_start_reaches_the_fit(init):
     given = {"W": rng.random((60, 3)), "H": rng.random((3, 40))} if init == "custom" else {}
     model = RobustNMF(3, init=init, random_state=0)
     assert error(model.fit_transform(x, **given) @ model.components_, clean) < 0.03
+
+
+def test_compiled_code_is_kept_on_disk_but_not_for_a_loss_of_ones_own(monkeypatch):
+    class Own(losses.Hx):
+        pass
+
+    used = []
+    monkeypatch.setattr(compiled, "kept", lambda jitted: lambda problem, params: used.append(params))
+    jax.config.update("jax_disable_most_optimizations", False)  # the fixture puts it back
+    program = together.program(lambda problem, params: 0)
+    ours, own = (Params(PerCell(loss)) for loss in (losses.Hx(), Own()))
+    program(None, ours)
+    program(None, own)
+    assert used == [ours]
 
 
 def test_running_out_of_steps_warns():

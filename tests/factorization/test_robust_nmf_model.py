@@ -87,12 +87,15 @@ def test_jit_cannot_take_one_misfit_for_another():
 
 
 def test_the_gradient_through_steps_matches_finite_differences():
-    x, params = np.nan_to_num(counts(0, 8, 6)) + 1, Params(misfits.Squared(), max_steps=3)
+    x, params = np.nan_to_num(counts(0, 8, 6)) + 1, Params(misfits.Squared())
 
     @xla.quickly_compiled
     @jax.value_and_grad
     def final(l2):
         penalised = dataclasses.replace(params, on_usage=ElasticNet(0.0, l2))
-        return solve_scan(robust_nmf, KEY, Problem(jnp.asarray(x), 2), penalised)[0].objective
+        problem = Problem(jnp.asarray(x), 2)
+        first = robust_nmf.init(KEY, problem, penalised)
+        last = jax.lax.fori_loop(0, 3, lambda _, state: robust_nmf.step(state, problem, penalised), first)
+        return robust_nmf.objective(last, problem, penalised)
 
     assert final(0.5)[1] == pytest.approx(float(final(0.51)[0] - final(0.49)[0]) / 0.02, rel=0.02)

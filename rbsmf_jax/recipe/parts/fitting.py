@@ -89,7 +89,7 @@ def _fit_within(band: Band | None, job: Job, cells: Cells, rng: np.random.Genera
     best = ends[0]
     usage = best.factors.usage[:n, :rank]
     components, *rivals = (end.factors.components[:m, :rank] for end in ends)
-    weights, error = jax.device_get(together.weights_and_error(problem, params, best))
+    weights, error = jax.device_get(together.weights_and_error(together.posed(cells), params, best))
     return FittedParts(
         Parts(
             job.storage,
@@ -175,6 +175,5 @@ def _edges(graph: sparse.csr_array, size: int) -> Edges:
 def stability(components: np.ndarray, rivals: list[np.ndarray]) -> np.ndarray:
     """Each component's mean cosine with its partner in the other fits, matched one to one."""
     cosines = [normalize(components.T) @ normalize(rival.T).T for rival in rivals]
-    return np.mean([table[linear_sum_assignment(table, maximize=True)] for table in cosines], axis=0).clip(
-        0, 1
-    )
+    matched = [table[linear_sum_assignment(table, maximize=True)] for table in cosines]
+    return np.mean(matched, axis=0).clip(0, 1)

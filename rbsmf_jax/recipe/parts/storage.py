@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import jax
 import numpy as np
@@ -29,7 +29,7 @@ def _rounded(size: int) -> int:
     return rounded_up(max(size, 64), steps=2 if size <= 256 else 8)
 
 
-def padded(a: np.ndarray, *shape: int) -> np.ndarray:
+def padded(a: np.ndarray, *shape: int) -> Any:
     """`a` in float32, with zeros after it."""
     return pad(a.astype(np.float32), *shape)
 

@@ -39,21 +39,26 @@ def width(rank: int) -> int:
 
 
 def posed(cells: Any, graph: Graph | None = None) -> Problem:
-    """The model's problem. Its k has no effect, since a start sets the rank."""
+    """The model's problem. Its k has no effect, since a start sets the rank.
+
+    Work that needs no graph is given none, and so shares its compiled code with fits that have none.
+    """
     return Problem(cells, 1, graph)
 
 
 def program(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compiles a function of a problem, its params and more, and keeps the code on disk.
 
-    A user's own loss is not kept, since nothing would notice that its source has changed.
+    Code for a user's own loss is not kept, since nothing would notice that its source has changed. Nor is the
+    slow code that JAX makes for debugging.
     """
-    jitted = xla.quickly_compiled(function, optimisation=1)
-    kept = compiled.kept(jitted)
+    kept = compiled.kept(xla.quickly_compiled(function, optimisation=1))
+    not_kept = xla.quickly_compiled(function)
 
     def call(problem: Problem, params: Params, *others: Any) -> Any:
         is_ours = type(getattr(params.misfit, "loss", losses.L2())).__module__ == losses.__name__
-        return (kept if is_ours else jitted)(problem, params, *others)
+        is_kept = is_ours and not jax.config.read("jax_disable_most_optimizations")
+        return (kept if is_kept else not_kept)(problem, params, *others)
 
     return call
 
@@ -68,7 +73,7 @@ def run(
     ends = []
     with progress.bar(len(batches) * calls, settings.verbose) as begin:
         for batch in batches:
-            states = _begin(problem, params, _stacked(batch, problem.x.shape, width))
+            states = _begin(posed(problem.x), params, _stacked(batch, problem.x.shape, width))
             for call in range(1, calls + 1):
                 begin(name)
                 if (np.asarray(states.change) >= params.tol).any():
