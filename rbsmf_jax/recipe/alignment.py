@@ -1,8 +1,8 @@
 """How far each batch lies from the others, in each part of the data.
 
-Many small cells cover the points. In cell c, batch b lies at `centre[c] + shift[b] + local[b, c]`. As in
-Harmony (Korsunsky et al. 2019), soft assignments and ridge regressions alternate. But the shifts are common
-to all cells and come from those that batches share, so a batch may lack a type or have another mix.
+Many small patches cover the points. In patch c, batch b lies at `centre[c] + shift[b] + local[b, c]`. As in
+Harmony (Korsunsky et al. 2019), soft assignments and ridge regressions alternate. But a batch's shift is the
+same in all patches and comes from those that it shares, so it may lack a type or have another mix.
 """
 
 import dataclasses
@@ -14,10 +14,12 @@ from sklearn.cluster import kmeans_plusplus
 
 from rbsmf_jax.recipe.constants import RECIPE
 
-ROWS_PER_CELL = 20
-MOST_CELLS = 100
+ROWS_PER_PATCH = 20
+MOST_PATCHES = 100
 MATCHED_ROWS = 500
+"""The points of each side from which a first shift is found."""
 INERTIA = 0.1
+"""The weight, in points, of a batch's last shift in its next one."""
 CLEARLY_BETTER = 0.8
 """The share of the misfit below which a far shift is preferred to a near one."""
 
@@ -25,20 +27,20 @@ CLEARLY_BETTER = 0.8
 @dataclasses.dataclass(frozen=True)
 class Alignment:
     centres: np.ndarray
-    """Cells × axes."""
+    """Patches × axes."""
     offsets: np.ndarray
-    """Batches × cells × axes: each batch's shift and local part together."""
+    """Batches × patches × axes: each batch's shift and local part together."""
     temperature: float
-    """A point's weight in a cell falls by e with this much more squared distance."""
+    """A point's weight in a patch falls by e with this much more squared distance."""
     ridge: float = 10.0
-    """A cell with this many points of a batch gets half of their local part."""
+    """A patch with this many points of a batch gets half of their local part."""
     rounds: int = 20
 
     @classmethod
     def fit(cls, batches: list[np.ndarray]) -> Self:
         """From each batch's points, in which NaN is missing. The local parts come in halfway."""
         shifts, pooled = _first_shifts(batches, cls.rounds)
-        count = min(max(len(pooled) // ROWS_PER_CELL, 4), MOST_CELLS, len(pooled))
+        count = min(max(len(pooled) // ROWS_PER_PATCH, 4), MOST_PATCHES, len(pooled))
         centres = kmeans_plusplus(pooled, count, random_state=0)[0]
         offsets = np.repeat(shifts[:, None], count, axis=1)
         odds = np.ones((len(batches), count))
@@ -47,12 +49,12 @@ class Alignment:
             squares = list(map(_squares, batches, expected))
             temperature = _temperature(np.concatenate([own.min(axis=1) for own in squares]), pooled.shape[1])
             weights = [_weights(own, temperature, prior) for own, prior in zip(squares, odds, strict=True)]
-            sizes, means = map(np.array, zip(*map(_cell_means, batches, weights, expected), strict=True))
+            sizes, means = map(np.array, zip(*map(_patch_means, batches, weights, expected), strict=True))
             centres, shifts = _regress(sizes, means, shifts, cls.ridge)
             offsets = np.repeat(shifts[:, None], count, axis=1)
             if 2 * step >= cls.rounds:
                 offsets += _local_parts(sizes, means - centres - offsets, cls.ridge)
-            odds = 1 - sizes / (sizes.sum(axis=0) + 0.5)  # a cell that other batches use is preferred
+            odds = 1 - sizes / (sizes.sum(axis=0) + 0.5)  # a patch that other batches use is preferred
         level = np.average(offsets, axis=(0, 1), weights=sizes)
         offsets = (offsets - level) * _beyond_chance(batches, sizes, offsets - level, temperature)
         filled = sizes.sum(axis=0) >= min(RECIPE.prototype_rows, sizes.sum(axis=0).max())
@@ -66,7 +68,7 @@ class Alignment:
         """The offsets of a batch that the fit never saw. The centres stay where they are."""
         shift = _best_shift(points, self.centres, self.rounds)
         expected = self.centres + shift
-        sizes, means = _cell_means(points, _weights(_squares(points, expected), self.temperature), expected)
+        sizes, means = _patch_means(points, _weights(_squares(points, expected), self.temperature), expected)
         return shift + _local_parts(sizes, means - expected, self.ridge)
 
 
@@ -128,10 +130,10 @@ def _weights(squares: np.ndarray, temperature: float, odds: np.ndarray | float =
     return special.softmax(np.log(odds) - squares / temperature, axis=1)
 
 
-def _cell_means(
+def _patch_means(
     points: np.ndarray, weights: np.ndarray, expected: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's weight of points, and their mean. A missing coordinate counts as the `expected` one."""
+    """Each patch's weight of points, and their mean. A missing coordinate counts as the `expected` one."""
     sizes = weights.sum(axis=0) + 1e-9
     sums, missing = weights.T @ np.nan_to_num(points), np.isnan(points)
     if missing.any():
@@ -142,11 +144,11 @@ def _cell_means(
 def _regress(
     sizes: np.ndarray, means: np.ndarray, shifts: np.ndarray, ridge: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The centres and the shifts whose sums fit the means, batches × cells × axes, by least squares.
+    """The centres and the shifts whose sums fit the means, batches × patches × axes, by least squares.
 
-    A batch that shares no cell keeps its shift.
+    A batch that shares no patch keeps its shift.
     """
-    says = sizes * ridge / (sizes + ridge)  # more points do not remove a cell's local part
+    says = sizes * ridge / (sizes + ridge)  # more points do not remove a patch's local part
     shares = says / says.sum(axis=0)
     middles = np.einsum("bc,bcd->cd", shares, means)
     system = np.diag(says.sum(axis=1) + INERTIA) - shares @ says.T

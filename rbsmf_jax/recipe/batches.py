@@ -104,7 +104,7 @@ class Correction:
             view = _view_of_counts(drawn, rows.kind)
         else:
             usual = matrix.column_means(drawn)
-            categories = np.array([bool(levels) for levels in task.levels or [[]] * len(usual)])[rows.sources]
+            categories = np.isin(rows.sources, [at for at, levels in enumerate(task.levels) if levels])
             view, own_columns = _view_of_columns(drawn, list(map(_dense, parts)), categories)
         points = [_points(part, view, usual) for part in parts]
         alignment = Alignment.fit(points)
