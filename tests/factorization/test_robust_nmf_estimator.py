@@ -161,7 +161,7 @@ def test_stray_cells_get_no_component_where_the_signal_is_faint():
     rng = np.random.default_rng(0)
     clean = 3 + rng.exponential(size=(60, 8)) @ rng.exponential(size=(8, 60))
     x = np.where(rng.random(clean.shape) < 0.05, 6 * clean.mean(), clean)
-    assert error(fitted(x, 8)[1], clean) < 0.15 * error(plain(x, 8)[1], clean)
+    assert error(fitted(x, 8)[1], clean) < 0.05 * error(plain(x, 8)[1], clean)
 
 
 def test_in_mostly_zero_data_a_zero_keeps_its_weight_however_it_is_stored():
@@ -233,8 +233,9 @@ def test_the_graph_smooths_the_usage():
         error(fitted(x, alpha=alpha, graph=own)[1], clean[groups] + 1)
         for alpha, own in ((0, None), (10, None), (10, graph))
     )
-    assert given < 0.8 * rough
-    assert built < 0.9 * rough
+    means = error(graph @ x / 20, clean[groups] + 1)
+    assert given < 1.1 * means
+    assert built < 1.25 * means < 0.7 * rough
 
 
 def test_a_tall_matrix_is_fitted_through_a_sample(monkeypatch):
@@ -268,7 +269,7 @@ def test_restarts_tell_true_components_from_a_surplus_one():
     x = rng.poisson(20 * rng.gamma(0.5, size=(60, 3)) @ parts + 1)
     true, surplus = (RobustNMF(rank, n_init=4, random_state=0).fit(x).stability_ for rank in (3, 4))
     assert true.min() > 0.99
-    assert surplus.min() < 0.96
+    assert surplus.min() < 0.8
 
 
 @pytest.mark.parametrize("init", ["random", "nndsvd", "nndsvda", "nndsvdar", "custom"])
