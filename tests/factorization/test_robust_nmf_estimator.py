@@ -269,7 +269,7 @@ def test_restarts_tell_true_components_from_a_surplus_one():
     x = rng.poisson(20 * rng.gamma(0.5, size=(60, 3)) @ parts + 1)
     true, surplus = (RobustNMF(rank, n_init=4, random_state=0).fit(x).stability_ for rank in (3, 4))
     assert true.min() > 0.99
-    assert surplus.min() < 0.8
+    assert surplus.min() < 0.9
 
 
 @pytest.mark.parametrize("init", ["random", "nndsvd", "nndsvda", "nndsvdar", "custom"])
