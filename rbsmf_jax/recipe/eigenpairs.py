@@ -40,7 +40,8 @@ def lowest(graph: sparse.csr_array, count: int, seed: int, cells: np.ndarray | N
 def _by_lanczos(graph: sparse.csr_array, count: int, rng: np.random.Generator) -> Eigenpairs:
     """Lanczos misses a repeated eigenvalue, so the eigenvectors of separate components are written down."""
     walk, degrees = affinity.normalised(graph), graph.sum(axis=1)
-    components = csgraph.connected_components(walk > 1e-7, directed=False)[1]
+    joined = walk.copy() > 1e-7  # comparing sorts the indices in place, and `graph` shares them
+    components = csgraph.connected_components(joined, directed=False)[1]
     volumes = np.bincount(components, degrees)
     largest = np.argsort(-volumes, kind="stable")[: min(count, np.count_nonzero(volumes))]
     flat = (components[:, None] == largest) * np.sqrt(degrees[:, None] / volumes[largest])

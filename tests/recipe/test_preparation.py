@@ -41,6 +41,15 @@ def test_eigenpairs_match_a_dense_solver(exact_rows, by_cells, monkeypatch):
     np.testing.assert_allclose(laplacian @ vectors, vectors * values, atol=1e-3)
 
 
+def test_eigenpairs_leave_a_shuffled_graph_as_it_was():
+    rng = np.random.default_rng(0)
+    graph = affinity.affinity(*neighbours.find_among(rng.random((300, 2), np.float32), 13), 12)
+    order = rng.permutation(300)
+    shuffled = graph[order][:, order]
+    eigenpairs.lowest(shuffled, 4, 0)
+    np.testing.assert_array_equal(shuffled.toarray(), graph.toarray()[np.ix_(order, order)])
+
+
 def test_edges_hold_a_hub_without_padding_the_rest():
     graph = sparse.lil_array((2000, 2000), dtype=np.float32)
     graph[0, 1:] = graph[1:, 0] = 1
