@@ -65,7 +65,7 @@ def _first_call(jitted: Any, arguments: tuple[Any, ...], key: str) -> tuple[Any,
         program = _read(path)
         return program, jax.block_until_ready(program(*arguments))
     program = jitted.lower(*arguments).compile()
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(Exception):  # the disk may be full, or the backend unable to store its code
         _write(path, program)
         settings.prune(folder)
     return program, program(*arguments)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
+import jax
 from threadpoolctl import ThreadpoolController
 
 from rbsmf_jax.support import settings
@@ -18,6 +19,34 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 _this_thread = threading.local()
 _first_process: int | None = None
 """The process in which this package first started threads."""
+
+
+class _BlasLimit:
+    """BLAS has one limit for the process. Of calls that overlap, the first sets it and the last lifts it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.calls = 0
+        self.limits = contextlib.ExitStack()
+
+    @contextlib.contextmanager
+    def held(self, controller: ThreadpoolController) -> Iterator[None]:
+        with self.lock:
+            if not self.calls:
+                blas = controller.select(user_api="blas")
+                self.limits.enter_context(blas.limit())  # undoes what overlapping k-means runs leave
+                self.limits.enter_context(blas.select(threading_layer="pthreads").limit(limits=1))
+            self.calls += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.calls -= 1
+                if not self.calls:
+                    self.limits.close()
+
+
+_blas_limit = _BlasLimit()
 
 
 @contextlib.contextmanager
@@ -35,8 +64,7 @@ def managed(controller: ThreadpoolController, uses_jax: bool) -> Iterator[None]:
             "JAX cannot run in a process that was forked after a fit or a prediction. "
             'Start workers with multiprocessing.get_context("spawn"), or with joblib.'
         )
-    limited = controller if forked else controller.select(threading_layer="pthreads")
-    with limited.limit(limits=1):
+    with controller.limit(limits=1) if forked else _blas_limit.held(controller):
         yield
 
 
@@ -54,7 +82,12 @@ def available() -> int:
 
 
 def each(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
-    """`work` on every item, on all cores."""
+    """`work` on every item, on all cores, with the caller's default device."""
+    device = jax.config.jax_default_device
+
+    def on_device(item: Item) -> Outcome:
+        with jax.default_device(device):
+            return work(item)
 
     def become_worker() -> None:
         _this_thread.is_worker = True
@@ -64,7 +97,7 @@ def each(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome
     if count < 2:
         return list(map(work, items))
     with ThreadPoolExecutor(count, initializer=become_worker) as pool:
-        return list(pool.map(work, items))
+        return list(pool.map(on_device, items))
 
 
 def once(method: Method) -> Method:

@@ -69,6 +69,14 @@ def test_a_folder_that_cannot_be_made_stops_nothing(folder):
     assert [traces_to_double(X), traces_to_double(X)] == [1, 1]
 
 
+def test_code_that_cannot_be_stored_stops_nothing(folder, monkeypatch):
+    def refuse(program):
+        raise ValueError("Compilation does not support serialization")
+
+    monkeypatch.setattr(compiled.serialize_executable, "serialize", refuse)
+    assert [traces_to_double(X), traces_to_double(X)] == [1, 1]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="the cache folder is moved through XDG_CACHE_HOME")
 def test_loaded_code_can_call_lapack(tmp_path):
     (tmp_path / "main.py").write_text(
