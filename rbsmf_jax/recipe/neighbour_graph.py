@@ -25,7 +25,7 @@ def of(coordinates: Coordinates, labels: np.ndarray) -> tuple[sparse.csr_array, 
         near, far = weights.tocoo().coords
     gaps = (points[near[some]] - points[far[some]] for some in gen_batches(len(near), 2**16))
     lengths = np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps])
-    return weights, matrix.with_values(weights, lengths.clip(1e-12))  # a zero would be no link
+    return weights, matrix.with_values(weights.copy(), lengths.clip(1e-12))  # a zero would be no link
 
 
 def _joined(graph: sparse.csr_array, near: np.ndarray, far: np.ndarray, weight: float) -> sparse.csr_array:

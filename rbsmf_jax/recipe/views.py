@@ -214,7 +214,7 @@ class Viewer:
 
 def base_scaler(x: Matrix, kind: str, each_column: bool) -> Scaler:
     """The scale of the whitened view, of filled gaps and of outlier scores."""
-    if kind != "words" or not each_column:
+    if kind != "words" or not each_column or not matrix.stored(x).any():
         return scale.to_unit_range(x, each_column)
     used, rarity = np.asarray((x != 0).sum(axis=0)), scale.rarity(x)
     typical = matrix.column_means(x) * x.shape[0] / used.clip(1)

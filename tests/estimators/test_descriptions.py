@@ -109,3 +109,4 @@ def test_neighbours_never_tie_outliers_or_duplicates_to_strangers(seed):
     np.testing.assert_allclose(weights, weights.T, atol=1e-6)
     expected = cdist(model.embedding_, model.embedding_)
     np.testing.assert_allclose(lengths, np.where(weights, expected, 0), atol=1e-5)
+    assert not np.shares_memory(*(graph.indices for graph in model.neighbours()))  # so either can be pruned

@@ -146,6 +146,7 @@ def test_wide_sparse_input_stays_sparse(monkeypatch):
     [
         (X[:2], {}, "only 2 samples; 3 clusters"),
         (np.tile(X[:2], (9, 1)), {}, "only 2 distinct rows"),
+        (np.zeros((9, 140)), {}, "only 1 distinct row"),
         (X[:0], {}, "0 sample"),
         (changed((4, 2), np.inf), {}, "row 4, column 2 is infinite"),
         (sparse.csr_array(changed((4, 2), np.inf)), {}, "row 4, column 2 is infinite"),
