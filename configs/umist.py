@@ -2,8 +2,8 @@
 
 python -m experiments.sweep --config=configs/umist.py --workdir=runs/umist
 
-Takes a few minutes on two cores. Expect ACC 0.66, tuned on labels; the paper has 0.6221.
-The spectral start alone gives about 0.67, and the paper's start about 0.45.
+Expect ACC 0.66, tuned on labels; the paper has 0.6221.
+The spectral start alone gives 0.66, and the paper's start 0.45.
 """
 
 from ml_collections import ConfigDict

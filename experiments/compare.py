@@ -53,27 +53,29 @@ def _sensitivity(result: Comparison, method: Method) -> Figure:
     return figure
 
 
+def _mean_tuned(result: Comparison, method: Method) -> float:
+    return float(np.mean([comparison.tuned(result.averages[data, method])["acc"] for data in result.sets]))
+
+
+def _mean_published(result: Comparison, method: Method) -> float:
+    theirs = [published.scores("compare", data.name, method.family) for data in result.sets]
+    return float(np.mean([scores.get("acc", np.nan) for scores in theirs]))
+
+
 def _overview(result: Comparison, rivals: leaderboard.Rivals) -> Figure:
     """Each method's mean ACC over the sets: as published, and from each start."""
     figure = Figure(figsize=(7.5, 4.4), layout="constrained")
     plot = figure.add_subplot(xlabel=f"mean ACC over {len(result.sets)} data sets, tuned on labels")
-    for method in rivals[PAPER_START]:
-        theirs = [published.scores("compare", data.name, method.family) for data in result.sets]
-        mean = np.mean([scores.get("acc", np.nan) for scores in theirs])
-        plot.plot(mean, method.title, "k|", markersize=14, label="published")
-    for start, style, label in (
-        (PAPER_START, "C0o", "the paper's start"),
-        (START, "C1D", "the spectral start"),
-    ):
-        for method in rivals.get(start, ()):
-            if method.traits.takes_start or start == PAPER_START:
-                mean = np.mean(
-                    [comparison.tuned(result.averages[data, method])["acc"] for data in result.sets]
-                )
-                plot.plot(mean, method.title, style, label=f"from {label}")
-    handles, labels = plot.get_legend_handles_labels()
-    legend = dict(zip(labels, handles, strict=True))
-    figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=3)
+    started = [method for method in rivals.get(START, ()) if method.traits.takes_start]
+    series = (
+        ("published", "k|", _mean_published, rivals[PAPER_START]),
+        ("from the paper's start", "C0o", _mean_tuned, rivals[PAPER_START]),
+        ("from the spectral start", "C1x", _mean_tuned, started),
+    )
+    for label, style, mean, methods in series:
+        titles = [method.title for method in methods]
+        plot.plot([mean(result, method) for method in methods], titles, style, markersize=9, label=label)
+    figure.legend(loc="outside upper center", ncols=len(series))
     plot.grid(axis="y", alpha=0.3)
     plot.invert_yaxis()
     return figure
