@@ -19,7 +19,7 @@ def among_candidates(contest: Contest) -> np.ndarray:
         agreement += say * (shared / shared.max(axis=1, keepdims=True).clip(1))[labels, other]
     views = dict.fromkeys(c.view for c in contest.candidates if c.method in ("near", "merged"))
     shares = [among_neighbours(geometry.graph(view, "near"), labels) for view in views]
-    return agreement * np.mean(shares or [1], axis=0)
+    return agreement * np.mean(shares, axis=0) if shares else agreement
 
 
 def among_neighbours(graph: sparse.csr_array, labels: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Row operations that treat a dense array and a CSR array alike."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -118,7 +119,7 @@ def means(x: Matrix, labels: np.ndarray, k: int, weights: np.ndarray) -> np.ndar
             sums = members @ row_run(cells, rows)
             return sums if isinstance(sums, np.ndarray) else sums.toarray()
 
-        return sum(by_blocks(of_run, cells, least_cells=max(2**19, 16 * k * x.shape[1])))
+        return functools.reduce(np.add, by_blocks(of_run, cells, least_cells=max(2**19, 16 * k * x.shape[1])))
 
     sums, counts = total(x), np.bincount(labels, weights, k)[:, None]
     if np.isnan(sums).any():
@@ -136,8 +137,10 @@ def misfits(points: np.ndarray, counts: np.ndarray, labels: np.ndarray) -> tuple
 
 def column_means(x: Matrix) -> np.ndarray:
     """The mean of each column's observed cells, or 0."""
-    dense = isinstance(x, np.ndarray)
-    sums = x.sum(axis=0, dtype=float) if dense else np.bincount(x.indices, x.data, x.shape[1])
+    if isinstance(x, np.ndarray):
+        sums = x.sum(axis=0, dtype=float)
+    else:
+        sums = np.bincount(x.indices, x.data, x.shape[1])
     if not np.isnan(sums).any():
         return sums / x.shape[0]
     return np.nan_to_num(means(x, np.zeros(x.shape[0], int), 1, np.ones(x.shape[0]))[0])

@@ -82,7 +82,7 @@ def _along_long_axes(points: np.ndarray, runs: np.ndarray, firsts: np.ndarray) -
         shape = (len(firsts), len(runs))
         return sparse.csr_array((weights, np.arange(len(runs)), np.append(firsts, len(runs))), shape) @ values
 
-    centred = points - totals(np.float32(1 / np.bincount(runs))[runs], points)[runs]
+    centred = points - totals((1 / np.bincount(runs)).astype(np.float32)[runs], points)[runs]
     furthest = centred[_first_maxima(np.einsum("ij,ij->i", centred, centred), runs, firsts)]
     sides = np.sign(np.einsum("ij,ij->i", centred, furthest[runs]))
     return np.einsum("ij,ij->i", centred, totals(sides, centred)[runs])

@@ -24,6 +24,7 @@ from rbsmf_jax.support.atomic import atomic
 
 _CORE = ("*.py", "numerics/*.py", "graphs/*.py", "models/*.py")
 _SETTINGS = ("jax_enable_x64", "jax_default_device", "jax_default_matmul_precision")
+_BYPASSES = ("jax_compilation_cache_dir", "jax_disable_jit")
 _DIGEST_BYTES = 32
 
 
@@ -45,7 +46,7 @@ def kept(jitted: Any) -> Callable[..., Any]:
         with lock:
             if key in programs:
                 return programs[key](*arguments)
-            if jax.config.jax_compilation_cache_dir or jax.config.jax_disable_jit or jax.process_count() > 1:
+            if any(getattr(jax.config, name) for name in _BYPASSES) or jax.process_count() > 1:
                 return jitted(*arguments)
             programs[key], result = _first_call(jitted, arguments, key)
             return result

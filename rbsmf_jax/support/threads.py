@@ -13,7 +13,8 @@ from threadpoolctl import ThreadpoolController
 
 from rbsmf_jax.support import settings
 
-Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 _this_thread = threading.local()
@@ -83,7 +84,7 @@ def available() -> int:
 
 def each(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
     """`work` on every item, on all cores, with the caller's default device."""
-    device = jax.config.jax_default_device
+    device = jax.default_device.value
 
     def on_device(item: Item) -> Outcome:
         with jax.default_device(device):
