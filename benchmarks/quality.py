@@ -28,10 +28,11 @@ from rbsmf_jax.recipe import judge
 
 Row = dict[str, Any]
 FAR_BEHIND = 0.10
+_OPTIONS: dict[str, Any] = {"random_state": 0}
 
 
 def _fit(x: Any, k: Any, **given: Any) -> RBSMF:
-    return RBSMF(k, random_state=0).fit(x, **given)
+    return RBSMF(k, **_OPTIONS).fit(x, **given)
 
 
 def run_peers(data: Labelled) -> Row:
@@ -111,7 +112,8 @@ def known(data: Labelled) -> Row:
 PARTS = {"given": given, "chosen": chosen, "damaged": damaged, "known": known}
 
 
-def _held_out(part: Callable[[Labelled], Row], judges: Mapping[int, Any], data: Labelled) -> Row:
+def _held_out(part: Callable[[Labelled], Row], judges: Mapping[int, Any], seed: int, data: Labelled) -> Row:
+    _OPTIONS["random_state"] = seed
     with mock.patch.object(judge, "load", lambda: judges[labelled.fold(data.name)]):
         return part(data)
 
@@ -162,6 +164,26 @@ def _against_peers(ours: pd.DataFrame, theirs: Mapping[str, Row], families: pd.S
     )
 
 
+def _plot(ours: pd.Series, theirs: Mapping[str, Row], families: pd.Series, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    rivals = pd.DataFrame({name: {peer: row[peer]["ACC"] for peer in row} for name, row in theirs.items()}).T
+    strongest = rivals.mean().idxmax()
+    panels = {
+        f"{strongest}, the best peer on average": rivals[strongest],
+        "the best peer for that set": rivals.max(axis=1),
+    }
+    figure = Figure(figsize=(8, 3.7), layout="constrained")
+    for axes, (label, rival) in zip(figure.subplots(1, 2, sharey=True), panels.items(), strict=True):
+        axes.axline((1, 1), slope=1, color="0.7", linewidth=1, zorder=0)
+        for family, names in families.index.groupby(families).items():
+            axes.scatter(rival[names], ours[names], s=14, label=family)
+        axes.set(xlabel=f"ACC of {label}", xlim=(0.2, 1.02), ylim=(0.2, 1.02))
+    figure.axes[0].set_ylabel("ACC of RBSMF")
+    figure.axes[0].legend(loc="lower right", frameon=False, fontsize=8)
+    figure.savefig(path, dpi=100)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
@@ -169,6 +191,8 @@ def main() -> None:
     parser.add_argument(
         "--rows", type=int, default=10**9, help="score only the sets of at most this many rows"
     )
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--plot", type=Path, help="draw our ACC against the best peer's, set by set")
     parser.add_argument("--cache", type=Path, default=Path("runs/quality"))
     options = parser.parse_args()
     if unknown := set(options.parts.split(",")) - set(PARTS):
@@ -182,14 +206,16 @@ def main() -> None:
         ("rbsmf_jax/recipe/*.py", "rbsmf_jax/models/*.py", "benchmarks/quality.py"), judges
     )
     for name in options.parts.split(","):
-        work = functools.partial(_held_out, PARTS[name], judges)
-        ours = pd.DataFrame(runner.each(work, sets, options.cache / f"{name}-{version}")).T
+        work = functools.partial(_held_out, PARTS[name], judges, options.seed)
+        ours = pd.DataFrame(runner.each(work, sets, options.cache / f"{name}-{version}-{options.seed}")).T
         _by_family(str(PARTS[name].__doc__).rstrip("."), ours, families)
         if name == "given":
             theirs = runner.each(
                 run_peers, sets, options.cache / f"peers-{runner.digest(['benchmarks/peers.py'])}"
             )
             _against_peers(ours, theirs, families)
+            if options.plot:
+                _plot(ours.ACC, theirs, families, options.plot)
 
 
 if __name__ == "__main__":
