@@ -31,6 +31,7 @@ SCORES: dict[str, tuple[Callable[[Labelled], dict[str, Any]], str]] = {
     "ARI, choosing k": (quality.chosen, "ARI"),
     "missing cells": (quality.damaged, "missing cells"),
     "noise rows": (quality.damaged, "noise rows"),
+    "outlier AUC": (quality.damaged, "outlier AUC"),
     "known labels": (quality.known, "RBSMF"),
 }
 CHANGES: dict[str, tuple[float, tuple[str, ...], str]] = {
@@ -41,6 +42,7 @@ CHANGES: dict[str, tuple[float, tuple[str, ...], str]] = {
     "usual_quantile": (0.95, ("low",), "noise rows"),
     "column_tail": (0.0, NARROW, "ARI"),
     "loneliness": (1e9, ("low",), "noise rows"),
+    "two_valued_range": (1.0, ("table",), "outlier AUC"),
     "least_noise": (1e-9, ("table",), "missing cells"),
     "spare_axes": (1, ("table",), "ARI"),
     "wide_axes": (1.0, WIDE + WORDS, "ARI"),

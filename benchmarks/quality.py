@@ -79,7 +79,7 @@ def chosen(data: Labelled) -> Row:
 def damaged(data: Labelled) -> Row:
     """With 20% of the cells missing; and with 10% of the rows replaced by noise of ten times the range."""
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(data.x.toarray() if sparse.issparse(data.x) else data.x)
+    frame = pd.DataFrame(data.x.toarray() if sparse.issparse(data.x) else data.x, copy=True)
     row = {"missing cells": data.hits(_fit(frame.mask(rng.random(frame.shape) < 0.2), data.k).labels_).mean()}
     numbers, noise = frame.select_dtypes("number"), rng.permutation(len(frame)) < 0.1 * len(frame)
     if numbers.size:

@@ -24,6 +24,8 @@ class Tuned:
     """The share of a column, at each end, that does not set its unit in that distance."""
     loneliness: float = 0.25
     """A far row is alone if its second neighbour is this share as far as in a uniform background."""
+    two_valued_range: float = 0.3
+    """In an outlier score, the range of a yes/no column beside graded ones of range 1."""
     least_noise: float = 0.02
     """The model that fills missing cells takes at least this share of an axis's variance for noise."""
 

@@ -85,7 +85,8 @@ def attempt(
     """For each set of known labels, each candidate's partition. A view's candidates share a core."""
 
     def of_view(view: str) -> dict[Candidate, list[np.ndarray]]:
-        firsts, found = {}, {}
+        firsts: dict[str, np.ndarray] = {}
+        found: dict[Candidate, list[np.ndarray]] = {}
         for candidate in candidates:
             if candidate.view == view:
                 if candidate.method not in firsts:
