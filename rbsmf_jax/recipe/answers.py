@@ -41,7 +41,7 @@ def gather(
     points, view = geometry.points(solution.view), geometry.viewer[solution.view]
     numbers = _numbering(geometry, factors.labels, given, k)
     found = numbers[factors.labels]
-    support = solution.support * among_neighbours(solution.graph, found)
+    support = solution.support * among_neighbours(solution.graph, geometry.counts, found)
     support *= typicality(points, geometry.counts, found)
     support = support if structured else support / k  # any split of one cloud is as good as another
     prototypes = Prototypes.fit(points, geometry.counts, found)

@@ -18,16 +18,17 @@ def among_candidates(contest: Contest) -> np.ndarray:
         shared = criteria.overlaps(labels, other, geometry.counts)
         agreement += say * (shared / shared.max(axis=1, keepdims=True).clip(1))[labels, other]
     views = dict.fromkeys(c.view for c in contest.candidates if c.method in ("near", "merged"))
-    shares = [among_neighbours(geometry.graph(view, "near"), labels) for view in views]
+    shares = [among_neighbours(geometry.graph(view, "near"), geometry.counts, labels) for view in views]
     return agreement * np.mean(shares, axis=0) if shares else agreement
 
 
-def among_neighbours(graph: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
-    """The chance that a walk of two steps from each row ends in its own cluster."""
+def among_neighbours(graph: sparse.csr_array, counts: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The chance that a walk of two steps from each row ends in its own cluster. Its copies are its nearest."""
     walk = affinity.transitions(graph)
     rows = np.repeat(np.arange(len(labels)), np.diff(walk.indptr))
     steps = walk @ np.eye(labels.max() + 1, dtype=np.float32)[labels]
-    return np.bincount(rows, walk.data * steps[walk.indices, labels[rows]], len(labels))
+    chances = np.bincount(rows, walk.data * steps[walk.indices, labels[rows]], len(labels))
+    return np.maximum(chances, ((counts - 1) / RECIPE.neighbours).clip(max=1))
 
 
 def typicality(points: np.ndarray, counts: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -180,7 +180,9 @@ def fingerprints(x: Matrix) -> np.ndarray:
 
     def bits(cells: np.ndarray) -> np.ndarray:
         words = np.add(cells, 0.0, dtype=float).view(np.uint64)  # −0 becomes 0
-        return words ^ (words >> np.uint64(32))
+        words ^= words >> np.uint64(32)
+        words ^= words >> np.uint64(20)  # a product loses high bits, and round numbers have no others
+        return words
 
     if isinstance(x, np.ndarray):
         return map_rows(lambda rows: np.einsum("ij,j->i", bits(rows), salt), x)

@@ -132,3 +132,8 @@ def test_more_pieces_than_clusters_are_joined_by_distance():
     centres = 10 * np.eye(12)[np.arange(12) % 3] + rng.normal(size=(12, 12))
     x = centres[pieces] + 0.05 * rng.normal(size=(600, 12))
     assert ari(pieces % 3, RBSMF(3, random_state=0, scale=False).fit_predict(x)) == 1
+
+
+def test_a_few_much_repeated_rows_are_sure_clusters():
+    x = np.repeat(np.random.default_rng(0).normal(size=(3, 4)), 80, axis=0)
+    assert RBSMF(3, random_state=0).fit(x).confidence_.min() > 0.9
