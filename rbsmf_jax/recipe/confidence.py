@@ -23,7 +23,7 @@ def among_candidates(contest: Contest) -> np.ndarray:
 
 
 def among_neighbours(graph: sparse.csr_array, counts: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The chance that a walk of two steps from each row ends in its own cluster. Its copies are its nearest."""
+    """The chance that a walk of two steps from each row ends in its cluster. Copies are the nearest."""
     walk = affinity.transitions(graph)
     rows = np.repeat(np.arange(len(labels)), np.diff(walk.indptr))
     steps = walk @ np.eye(labels.max() + 1, dtype=np.float32)[labels]
