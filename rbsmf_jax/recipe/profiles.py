@@ -19,6 +19,8 @@ from rbsmf_jax.support.parse import DATES
 
 COLUMNS = ["cluster", "feature", "value", "mean", "mean_elsewhere", "share", "share_elsewhere", "effect"]
 _BLOCK_CELLS = 2**21
+_RARE = 0.1
+"""A category's value is unusual only if at most this share of the cluster has it."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,9 +99,11 @@ def of_outliers(
 ) -> pd.DataFrame:
     """For each row, the feature that lies farthest from its cluster's centre in the scaler's units."""
     scaled_centres, rows = scaler(centres), []
+    categories = np.repeat(list(map(bool, legend.levels)), np.diff(legend.edges))
     for block in _blocks(len(labels), x.shape[1]):
         cells = x[block] if isinstance(x, np.ndarray) else x[block].toarray()
         gaps = np.nan_to_num(np.abs(scaler(cells) - scaled_centres[labels[block]]))
+        gaps[categories & (np.abs(cells - centres[labels[block]]) < 1 - _RARE)] = 0
         columns = np.searchsorted(legend.edges, gaps.argmax(axis=1), "right") - 1
         for row, label, column in zip(cells, labels[block], columns, strict=True):
             usual = legend.decoded(centres[label], column)

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from rbsmf_jax import RBSMF
-from rbsmf_jax.recipe import profiles
+from rbsmf_jax.recipe import profiles, scale
 from rbsmf_jax.support.errors import InputError
 
 TRUTH = np.arange(90) % 3
@@ -110,3 +110,10 @@ def test_neighbours_never_tie_outliers_or_duplicates_to_strangers(seed):
     expected = cdist(model.embedding_, model.embedding_)
     np.testing.assert_allclose(lengths, np.where(weights, expected, 0), atol=1e-5)
     assert not np.shares_memory(*(graph.indices for graph in model.neighbours()))  # so either can be pruned
+
+
+def test_a_common_value_of_a_category_is_not_unusual():
+    legend = profiles.Legend(["age", "region"], [[], ["EU", "NA"]], ["numbers", "categories"])
+    rows, centres = np.array([[0.8, 1], [0.8, 1]]), np.array([[0.5, 0.4], [0.5, 0.02]])
+    found = profiles.of_outliers(rows, legend, np.arange(2), centres, scale.linear(np.zeros(2), np.ones(2)))
+    assert found.to_numpy().tolist() == [["age", 0.8, 0.5], ["region", "NA", "EU"]]
