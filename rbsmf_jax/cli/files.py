@@ -76,7 +76,7 @@ def read_samples(
     print(*samples.notes, sep="\n", flush=True)
     write.check_size(out, len(samples.ids))
     for name, values in samples.columns.items():
-        if not any(values):
+        if name in set_aside and not any(values):
             raise InputError(f"Column {name!r} holds no label. Name another, or leave its option out.")
     return samples
 

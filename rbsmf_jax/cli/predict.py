@@ -24,10 +24,13 @@ def run(options: Namespace) -> None:
     import numpy as np
 
     from rbsmf_jax.cli import files, summary
-    from rbsmf_jax.io.samples import listed
+    from rbsmf_jax.io.samples import counted, listed
 
     out = files.checked_output(options)
     model, names, shape = files.load_model(options.model)
+
+    from rbsmf_jax.estimators.rbsmf import count_uncorrected
+
     reading = {"spellings": dict(zip(names, model.spellings_, strict=False))} | model.source_.reading
     if options.batch and not model.batches_:
         raise InputError(f"{options.model} knows no batches. Fit it with --batch, or leave that out here.")
@@ -43,6 +46,8 @@ def run(options: Namespace) -> None:
     if model.batches_ and batch is None:
         print("Took all the samples as one new batch. If they are not, give --batch.")
         batch = np.full(len(samples.ids), str(options.file.resolve()))
+    if model.batches_ and (count := count_uncorrected(batch, model.batches_)):
+        print(f"Left {counted(count, 'sample')} uncorrected: a new batch needs three or more.")
     if shape and samples.image_shape and tuple(shape) != samples.image_shape:
         from rbsmf_jax.io.images import resized
 

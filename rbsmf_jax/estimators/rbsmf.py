@@ -19,10 +19,11 @@ from threadpoolctl import ThreadpoolController
 from rbsmf_jax.estimators import annotated, rbsmf_file
 from rbsmf_jax.estimators.rbsmf_file import Saved, Source
 from rbsmf_jax.recipe import affinity, batches, fit, matrix, neighbour_graph, paper
+from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.encode import Encoder
 from rbsmf_jax.recipe.grouping import Coordinates, Grouping, Standing
 from rbsmf_jax.recipe.matrix import Matrix
-from rbsmf_jax.recipe.partial_labels import PartialLabels
+from rbsmf_jax.recipe.partial_labels import PartialLabels, matched
 from rbsmf_jax.recipe.task import Task
 from rbsmf_jax.support import progress, threads
 from rbsmf_jax.support.errors import InputError
@@ -316,15 +317,19 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         The fitted data goes by `labels_`, and other data by `predict`, unless you give other `labels`.
         docs/answers.md explains the columns.
         """
+        import pandas as pd
+
         from rbsmf_jax.recipe import profiles
 
         x, own, scores = self._answers(X, batch)
+        if isinstance(labels, pd.Series) and (ids := annotated.sample_table(X)) is not None:
+            labels = matched(labels, ids.index, "labels").infer_objects()
         if labels is None:
             names, codes = self.name_clusters(np.arange(self.n_clusters_)), own
-        elif np.shape(labels) == own.shape:
+        elif np.shape(labels) == own.shape and not np.any(pd.isna(labels)):
             names, codes = np.unique(labels, return_inverse=True)
         else:
-            raise InputError(f"labels must have an entry for each of {len(own)} samples")
+            raise InputError(f"labels must have an entry for each of {len(own)} samples, and no blank")
         table = profiles.of_clusters(x, self._legend(X), codes, scores <= _GROSS_SCORE, top)
         return table.assign(cluster=names[table["cluster"]])
 
@@ -340,7 +345,13 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         scaler = self._grouping.predictor.imputer.scaler
         if self._correction and self._correction.width:  # that one is of coordinates
             scaler = self._correction.view.scaler
-        table = profiles.of_outliers(x[rows], self._legend(X), labels[rows], self.cluster_centers_, scaler)
+        corrected = None
+        if self._correction and self._correction.columns and batch is not None:
+            moved = self._corrected(X, batch)[0]
+            corrected = profiles.Corrected(moved[rows], self._grouping.predictor.centres)
+        table = profiles.of_outliers(
+            x[rows], self._legend(X), labels[rows], self.cluster_centers_, scaler, corrected
+        )
         table = table.assign(row=rows, cluster=self.name_clusters(labels[rows]), score=scores[rows])
         return table[["row", "cluster", "score", "feature", "value", "usual"]]
 
@@ -385,9 +396,15 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
 
 
 def _digest(x: Matrix) -> str:
-    """A hash of a few hundred evenly spaced rows, by which a model knows the data that it was fitted on."""
-    hashes = matrix.fingerprints(x[:: x.shape[0] // 256 + 1])
+    """A hash of all rows, by which a model knows the data that it was fitted on."""
+    hashes = matrix.fingerprints(x)
     return hashlib.sha256(hashes.tobytes() + str(x.shape).encode()).hexdigest()
+
+
+def count_uncorrected(batch: Any, known: list[str]) -> int:
+    """How many samples are in new batches that are too small to be measured."""
+    names, sizes = np.unique(batches.read(batch, len(batch)), return_counts=True)
+    return int(sizes[(sizes < RECIPE.prototype_rows) & ~np.isin(names, known)].sum())
 
 
 def are_known(partial_labels: Any) -> np.ndarray:

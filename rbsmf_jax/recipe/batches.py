@@ -105,7 +105,7 @@ class Correction:
         else:
             usual = matrix.column_means(drawn)
             categories = np.isin(rows.sources, [at for at, levels in enumerate(task.levels) if levels])
-            view, own_columns = _view_of_columns(drawn, list(map(_dense, parts)), categories)
+            view, own_columns = _view_of_columns(drawn, list(map(matrix.dense, parts)), categories)
         points = [_points(part, view, usual) for part in parts]
         alignment = Alignment.fit(points)
         moves = np.vstack(list(map(alignment.moves, points, alignment.offsets)))
@@ -125,7 +125,7 @@ class Correction:
                 offsets = self.alignment.offsets_of_new(points[own[:: len(own) // MOST_ROWS + 1]])
                 moves[own] = self.alignment.moves(points[own], offsets)
         if self.columns:
-            return self.columns.moved(_dense(x), self.view.scaler, moves)
+            return self.columns.moved(matrix.dense(x), self.view.scaler, moves)
         coordinates = fft.idct(points - moves, n=self.width, norm="ortho")  # a rotation
         return np.where(are_empty(x)[:, None], np.float32("nan"), coordinates)
 
@@ -141,10 +141,6 @@ def _members(batch: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
     names, codes, sizes = np.unique(batch[rows].astype(str), return_inverse=True, return_counts=True)
     parts = np.split(rows[np.argsort(codes, kind="stable")], np.cumsum(sizes)[:-1])
     return dict(zip(names.tolist(), parts, strict=True))
-
-
-def _dense(x: Matrix) -> np.ndarray:
-    return x if isinstance(x, np.ndarray) else x.toarray()
 
 
 def _points(x: Matrix, view: View, usual: np.ndarray) -> np.ndarray:

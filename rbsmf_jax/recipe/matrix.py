@@ -174,6 +174,10 @@ def with_values(x: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((values, x.indices, x.indptr), x.shape)
 
 
+def dense(x: Matrix) -> np.ndarray:
+    return x if isinstance(x, np.ndarray) else x.toarray()
+
+
 def fingerprints(x: Matrix) -> np.ndarray:
     """A 64-bit hash of each row's values: equal rows agree, and others differ but for a 1 in 10¹² chance."""
     salt = np.random.PCG64(0).random_raw(x.shape[1]) | np.uint64(1)

@@ -56,6 +56,13 @@ class Legend:
         return float(number)
 
 
+class Corrected(NamedTuple):
+    """Rows and centres with their batches' effects taken out, which are not what makes a row unusual."""
+
+    x: Matrix
+    scaled_centres: np.ndarray
+
+
 class _Means(NamedTuple):
     """Clusters × encoded columns."""
 
@@ -95,14 +102,20 @@ def of_clusters(x: Matrix, legend: Legend, labels: np.ndarray, used: np.ndarray,
 
 
 def of_outliers(
-    x: Matrix, legend: Legend, labels: np.ndarray, centres: np.ndarray, scaler: Scaler
+    x: Matrix,
+    legend: Legend,
+    labels: np.ndarray,
+    centres: np.ndarray,
+    scaler: Scaler,
+    corrected: Corrected | None = None,
 ) -> pd.DataFrame:
     """For each row, the feature that lies farthest from its cluster's centre in the scaler's units."""
-    scaled_centres, rows = scaler(centres), []
+    judged, scaled_centres = corrected or (x, scaler(centres))
+    rows = []
     categories = np.repeat(list(map(bool, legend.levels)), np.diff(legend.edges))
     for block in _blocks(len(labels), x.shape[1]):
-        cells = x[block] if isinstance(x, np.ndarray) else x[block].toarray()
-        gaps = np.nan_to_num(np.abs(scaler(cells) - scaled_centres[labels[block]]))
+        cells = matrix.dense(x[block])
+        gaps = np.nan_to_num(np.abs(scaler(matrix.dense(judged[block])) - scaled_centres[labels[block]]))
         gaps[categories & (np.abs(cells - centres[labels[block]]) < 1 - _RARE)] = 0
         columns = np.searchsorted(legend.edges, gaps.argmax(axis=1), "right") - 1
         for row, label, column in zip(cells, labels[block], columns, strict=True):
@@ -123,7 +136,7 @@ def _compare(
     for block in _blocks(len(labels), x.size // len(labels)):
         for name, layer in _layers(x[block].astype(float), depth).items():
             part = members[:, block] @ layer
-            totals[name] += part if isinstance(part, np.ndarray) else part.toarray()
+            totals[name] += matrix.dense(part)
     observed = members.sum(axis=1)[:, None] - totals["missing"]
     compared = totals["logs" if depth else "values"]
 

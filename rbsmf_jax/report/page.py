@@ -99,7 +99,8 @@ def _clusters(model: RBSMF, samples: Samples, profiles: pd.DataFrame) -> list[di
 def _outliers(model: RBSMF, samples: Samples) -> list[dict[str, Any]]:
     """The farthest samples, each with its picture or its most unusual feature."""
     passed = np.sort(model.outlier_scores_)[-OUTLIERS:][0]
-    table = model.describe_outliers(samples.x, threshold=np.nextafter(passed, -np.inf))[:OUTLIERS]
+    batch = samples.columns.get(model.source_.batch_column or "")
+    table = model.describe_outliers(samples.x, threshold=np.nextafter(passed, -np.inf), batch=batch)
     return [
         {
             "row": outlier.row,
@@ -108,5 +109,5 @@ def _outliers(model: RBSMF, samples: Samples) -> list[dict[str, Any]]:
             "value": wording.spelled(outlier.value, outlier.feature, samples),
             "usual": wording.spelled(outlier.usual, outlier.feature, samples),
         }
-        for outlier in wording.with_file_names(table, samples).itertuples()
+        for outlier in wording.with_file_names(table[:OUTLIERS], samples).itertuples()
     ]

@@ -368,3 +368,12 @@ def test_a_cache_that_cannot_be_made_stops_nothing(tmp_path):
     code = "import jax, rbsmf_jax.support.settings as c; c.keep_compiled_code(); print(jax.jit(abs)(-2))"
     done = python(code, tmp_path / "file")
     assert (done.stdout, done.stderr) == ("2\n", "")
+
+
+def test_predict_takes_blank_batches_and_says_when_one_is_too_small(run):
+    table(site=["x", "y"] * 45).to_csv("sites.csv", index=False)
+    run("cluster sites.csv --k 3 --batch site --save model.npz")
+    table(site="").to_csv("blank.csv", index=False)
+    assert "uncorrected" not in run("predict model.npz blank.csv --out out.csv") and grouped_right()
+    table(site=["x", "new", "new"] + ["y"] * 87).to_csv("few.csv", index=False)
+    assert "Left 2 samples uncorrected" in run("predict model.npz few.csv")

@@ -117,3 +117,19 @@ def test_a_common_value_of_a_category_is_not_unusual():
     rows, centres = np.array([[0.8, 1], [0.8, 1]]), np.array([[0.5, 0.4], [0.5, 0.02]])
     found = profiles.of_outliers(rows, legend, np.arange(2), centres, scale.linear(np.zeros(2), np.ones(2)))
     assert found.to_numpy().tolist() == [["age", 0.8, 0.5], ["region", "NA", "EU"]]
+
+
+def test_other_labels_go_by_the_index_and_may_have_no_blank():
+    truth = pd.Series(np.arange(90) % 3)
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 8)) + 9 * np.eye(8)[truth])
+    model = RBSMF(3, random_state=0).fit(frame)
+    pd.testing.assert_frame_equal(model.describe(frame, truth[::-1]), model.describe(frame, truth.to_numpy()))
+    with pytest.raises(InputError, match="no blank"):
+        model.describe(frame, ["a", "b", None] * 30)
+
+
+def test_data_with_one_changed_row_is_not_taken_for_the_fitted_data():
+    x = np.random.default_rng(0).normal(size=(300, 8)) + 9 * np.eye(8)[np.arange(300) % 3]
+    model = RBSMF(3, random_state=0).fit(x)
+    x[1, 5] = 1000
+    assert model.describe_outliers(x)[["row", "feature"]][:1].to_numpy().tolist() == [[1, 5]]
