@@ -79,7 +79,7 @@ def gather(
         start_labels=numbers[solution.start][places],
         confidence=np.where(given >= 0, 1, confidence),
         outlier_scores=scores,
-        centres=matrix.means(task.x, labels, k, members),
+        centres=_centres(task, labels, k, members),
         residuals=factors.residuals,
         converged=factors.converged,
         structured=structured,
@@ -135,6 +135,15 @@ def _numbering(geometry: Geometry, labels: np.ndarray, given: np.ndarray, k: int
     numbers = np.arange(k)
     numbers[free[np.lexsort((levels[free], -sizes[free]))]] = free
     return numbers
+
+
+def _centres(task: Task, labels: np.ndarray, k: int, members: np.ndarray) -> np.ndarray:
+    """The members' means. Where all cells but one are missing it is NaN, or it would give that one away."""
+    centres = matrix.means(task.x, labels, k, members)
+    if task.missing:
+        gaps = matrix.means(matrix.map_cells(np.isnan, task.x), labels, k, members)
+        centres[(gaps > 0) & ((1 - gaps) * np.bincount(labels, members, k)[:, None] < 1.5)] = np.nan
+    return centres
 
 
 def _robust_centres(geometry: Geometry, prototypes: Prototypes, scaler: Scaler) -> np.ndarray:

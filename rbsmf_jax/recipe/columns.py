@@ -47,6 +47,14 @@ def two_valued(x: np.ndarray) -> np.ndarray:
     return ~np.any((x > np.fmin.reduce(x)) & (x < np.fmax.reduce(x)), axis=0)
 
 
+def spreads(x: np.ndarray) -> np.ndarray:
+    """The standard deviation that each column gets: 1, less for a 0/1 column, little for a rare value."""
+    share = np.mean(x > np.fmin.reduce(x), axis=0)
+    rarest = 0.5 / RECIPE.discrete_values
+    category = np.sqrt(share * (1 - share) / share.clip(rarest))
+    return np.where(two_valued(x), category, 1)
+
+
 def has_few_values(x: np.ndarray) -> np.ndarray:
     """Whether each column is more like a rating than a measurement."""
     values = 1 + np.count_nonzero(np.diff(np.sort(x, axis=0), axis=0), axis=0)

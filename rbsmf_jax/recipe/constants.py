@@ -25,9 +25,7 @@ class Tuned:
     loneliness: float = 0.25
     """A far row is alone if its second neighbour is this share as far as in a uniform background."""
     two_valued_range: float = 0.3
-    """In an outlier score, the range of a yes/no column beside graded ones of range 1."""
-    least_noise: float = 0.02
-    """The model that fills missing cells takes at least this share of an axis's variance for noise."""
+    """The range of a yes/no column beside graded ones of range 1, in the whitened view and outlier scores."""
 
     # Views
     spare_axes: int = 8
@@ -57,7 +55,7 @@ class Tuned:
 
     # Mixtures and trees
     least_variance: float = 1e-3
-    """No cluster is thinner than this share of the mean variance, in any direction."""
+    """No cluster, and no model of missing cells, is thinner than this share of the mean variance."""
     topic_length: float = 15.0
     """Every document counts as this many words, which keeps its memberships soft."""
     topic_smoothing: float = 0.3
@@ -123,7 +121,7 @@ class Constants(Tuned):
     """The axes of a view, of a mixture, of the model that fills missing cells, and of the structure test."""
 
     # Steps and attempts
-    restarts: int = 2
+    restarts: int = 4
     """Of k-means, from k-means++."""
     mixture_steps: int = 20
     mixture_work: int = 2**21

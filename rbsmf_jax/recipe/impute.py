@@ -39,7 +39,7 @@ class Imputer:
             values, axes = principal_axes(filled, -mean, count, passes=2)
             axes[limits(scaled)[1] == 0] = 0  # or rounding would fill a constant column with noise
             rest = (np.sum((filled - mean) ** 2) - np.sum(values**2)) / (min(m, n) - len(values))
-            noise = max(rest, RECIPE.least_noise * np.mean(values**2))
+            noise = max(rest, RECIPE.least_variance * np.mean(values**2))
             imputer = cls(scaler, mean, axes * np.sqrt((1 - noise / values**2).clip(0)).astype(np.float32))
         return imputer
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from rbsmf_jax.recipe import columns, matrix, scale, views
+from rbsmf_jax.recipe import matrix, scale, views
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.impute import Imputer
 from rbsmf_jax.recipe.matrix import Matrix
@@ -56,6 +56,8 @@ class Rows:
         hashes = matrix.fingerprints(x)
         order = np.argsort(hashes, kind="stable")
         x, kind = _in_its_storage(x, order, levels)
+        if missing and isinstance(x, np.ndarray):  # a column's only value would be stored, and says nothing
+            x = np.where(np.sum(x == x, axis=0) > 1, x, np.nan)
         counts = kind in ("wide", "words") and not np.any(matrix.stored(x) < 0)
         ordinary = ~are_outliers(x, _draw(x, order, RECIPE.judged_rows), each_column, counts)
         if kind == "words":
@@ -63,7 +65,7 @@ class Rows:
         if len(np.unique(hashes[ordinary])) < least:
             ordinary[:] = True
         drawn = x[_draw(x, order[ordinary[order]], RECIPE.judged_rows)]
-        imputer = Imputer.fit(drawn, _scaler_of_scores(drawn, kind, each_column), missing)
+        imputer = Imputer.fit(drawn, scale.watchful(views.base_scaler(drawn, kind, each_column)), missing)
         taking_part = np.flatnonzero(ordinary | (tags >= 0))
         keys = hashes + (tags + 1).astype(np.uint64)
         _, first, inverse = np.unique(keys[taking_part], return_index=True, return_inverse=True)
@@ -134,14 +136,6 @@ class Rows:
 def are_empty(x: Matrix) -> np.ndarray:
     """Whether each row is all zeros."""
     return np.asarray((x != 0).sum(axis=1)) == 0
-
-
-def _scaler_of_scores(x: Matrix, kind: str, each_column: bool) -> scale.Scaler:
-    """The units of outlier scores and filled cells. A table's yes/no columns must not drown its numbers."""
-    damped = np.zeros(x.shape[1], bool)
-    if kind == "table" and each_column:
-        damped = columns.two_valued(x)
-    return scale.watchful(views.base_scaler(x, kind, each_column), damped)
 
 
 def _allowance(x: Matrix, most: int) -> int:

@@ -6,7 +6,6 @@ import functools
 import numpy as np
 from scipy import sparse
 
-from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.matrix import Matrix, column_means, map_rows, with_values
 
 LOG = 0.0
@@ -126,17 +125,12 @@ def to_unit_range(x: Matrix, each_column: bool) -> Scaler:
     return linear(low, span if each_column else np.where(span > 0, span.max(), 0))
 
 
-def watchful(scaler: Scaler, damped: np.ndarray) -> Scaler:
-    """`scaler` for outlier scores. A constant column gets a unit too, so that a new value in it shows.
-
-    The `damped` columns count less.
-    """
+def watchful(scaler: Scaler) -> Scaler:
+    """`scaler` with a unit for the constant columns too, so that a new value in one shows."""
     varying = scaler.gain > 0
     usual = np.median(scaler.gain[varying]) if varying.any() else 1.0
     own = np.where(scaler.low == 0, usual, 1 / np.abs(scaler.low).clip(1e-300))
-    return dataclasses.replace(
-        scaler, gain=np.where(varying, scaler.gain * np.where(damped, RECIPE.two_valued_range, 1), own)
-    )
+    return dataclasses.replace(scaler, gain=np.where(varying, scaler.gain, own))
 
 
 def rarity(x: Matrix) -> np.ndarray:

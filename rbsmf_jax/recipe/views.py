@@ -188,7 +188,7 @@ class Viewer:
         return self._principal(self.profile_scaler)
 
     def _standardised(self, scaler: Scaler, weights: np.ndarray) -> View:
-        spreads = weights * np.sqrt(1 - self.tie_noise)
+        spreads = weights * columns.spreads(self.as_observed) * np.sqrt(1 - self.tie_noise)
         return self._principal(scaler, spreads, standardise=True)[0]
 
     def _principal(
@@ -214,6 +214,10 @@ class Viewer:
 
 def base_scaler(x: Matrix, kind: str, each_column: bool) -> Scaler:
     """The scale of the whitened view, of filled gaps and of outlier scores."""
+    if kind == "table" and each_column:  # yes/no columns must not drown the numbers
+        scaler, two_valued = scale.to_unit_range(x, each_column), columns.two_valued(x)
+        damping = np.where(two_valued & ~two_valued.all(), RECIPE.two_valued_range, 1)
+        return dataclasses.replace(scaler, gain=scaler.gain * damping)
     if kind != "words" or not each_column or not matrix.stored(x).any():
         return scale.to_unit_range(x, each_column)
     used, rarity = np.asarray((x != 0).sum(axis=0)), scale.rarity(x)

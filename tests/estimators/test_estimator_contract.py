@@ -111,6 +111,14 @@ def test_a_cluster_of_one_gives_no_sample_away(tmp_path):
     assert cdist(centres, x).min() > 0.5 and np.isnan(stored["clusters.centres"][2]).all()
 
 
+def test_a_lone_cell_is_not_saved(tmp_path):
+    x = X[OLD].copy()
+    x[1:, 0], x[0, 0] = np.nan, 1234.5
+    RBSMF(3, random_state=0).fit(x).save(tmp_path / "model.npz")
+    stored = np.load(tmp_path / "model.npz")
+    assert not [name for name in stored if name != "index" and np.any(stored[name] == 1234.5)]
+
+
 def test_a_saved_model_keeps_its_own_constants(model, tmp_path):
     model.save(tmp_path / "model.npz")
     entries = dict(np.load(tmp_path / "model.npz"))
