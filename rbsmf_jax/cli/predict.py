@@ -30,12 +30,15 @@ def run(options: Namespace) -> None:
     model, names, shape = files.load_model(options.model)
 
     from rbsmf_jax.estimators.rbsmf import count_uncorrected
+    from rbsmf_jax.support.parse import TEXT
 
     reading = {"spellings": dict(zip(names, model.spellings_, strict=False))} | model.source_.reading
     if options.batch and not model.batches_:
         raise InputError(f"{options.model} knows no batches. Fit it with --batch, or leave that out here.")
     column = options.batch or model.source_.batch_column
     aside = [column] if column and column not in names else []  # a DataFrame's stays among its features
+    if model.source_.batch_column in names:
+        reading["spellings"][model.source_.batch_column] = TEXT
     required = aside if options.batch else []
     samples = files.read_samples(
         options, out, options.labels, *required, only=names, reading=reading, if_present=aside

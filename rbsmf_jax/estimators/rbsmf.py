@@ -126,6 +126,8 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         if annotated.is_anndata(X):
             genes = annotated.gene_names(X)
             X = annotated.matrix(X)
+        batch_column = batch if isinstance(batch, str) else None
+        X = _blanked(X, batch_column)
         encoder = Encoder.fit(X)
         x, missing = encoder(X)
         validate_data(self, X if hasattr(X, "shape") else np.asarray(X), skip_check_array=True)
@@ -142,7 +144,6 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             seed=check_random_state(self.random_state).randint(2**31),
         )
         correction = None
-        batch_column = batch if isinstance(batch, str) else None
         with progress.bar(
             fit.STAGES + self.n_resamples + int(batch is not None), bool(self.verbose)
         ) as begin:
@@ -258,7 +259,7 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
     def unseen_categories(self, X: Any) -> dict[Any, list[str]]:
         """The values in each text column of `X` that the fit never saw. They count as missing."""
         check_is_fitted(self)
-        return self._encoder.unseen(X)
+        return self._encoder.unseen(_blanked(X, self.source_.batch_column))
 
     @property
     def spellings_(self) -> list[str]:
@@ -276,7 +277,7 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         X = X if hasattr(X, "shape") else np.asarray(X)
         if len(X.shape) == 2:  # otherwise the encoder's message is the clearer one
             validate_data(self, X, reset=False, skip_check_array=True)
-        return self._encoder(X)
+        return self._encoder(_blanked(X, self.source_.batch_column))
 
     def _corrected(self, X: Any, batch: Any) -> tuple[Matrix, bool]:
         """`X` as the recipe saw its data, and whether a cell of that is missing."""
@@ -373,7 +374,8 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
 
         count = self.n_features_in_
         names = self.source_.file_names or self.source_.names or range(count)
-        return Legend(names, self._encoder.levels_as_typed(X) or [[]] * count, self.spellings_)
+        levels = self._encoder.levels_as_typed(_blanked(X, self.source_.batch_column))
+        return Legend(names, levels or [[]] * count, self.spellings_)
 
     def save(self, path: str | os.PathLike[str], *, samples: bool = False) -> None:
         """Writes the fitted model as one `.npz` file, with no pickle.
@@ -393,6 +395,13 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         """The model that `save` wrote, in this or any earlier release."""
         saved = rbsmf_file.load(path)
         return cls(**saved.params)._adopt(saved.source, saved.encoder, saved.correction, saved.grouping)
+
+
+def _blanked(X: Any, batch_column: str | None) -> Any:
+    """A DataFrame with zeros for its batches, which are no feature. Other data stays as it is."""
+    if batch_column is None or batch_column not in getattr(X, "columns", ()):
+        return X
+    return X.assign(**{batch_column: 0})
 
 
 def _digest(x: Matrix) -> str:

@@ -156,3 +156,11 @@ def test_a_batchs_shift_is_not_what_makes_an_outlier_unusual():
     x[50, 4] += 30
     first = RBSMF(3, random_state=0).fit(x, batch=SITES).describe_outliers(x, batch=SITES).iloc[0]
     assert (first["row"], first["feature"], first["value"]) == (50, 4, x[50, 4])
+
+
+def test_a_frames_batch_column_is_no_feature():
+    x = counts(np.random.default_rng(0), TRUTH, np.arange(90) // 45, spread=0.8).toarray()
+    frame = pd.DataFrame(x).add_prefix("gene ").assign(run=np.where(SITES == "a", "1", "2"))
+    model = RBSMF(3, random_state=0).fit(frame, batch="run")
+    assert ari(TRUTH, model.labels_) == 1 and model.describe(frame)["share"].notna().all()
+    assert np.mean(model.predict(frame[:45].assign(run="3b"), batch="run") == model.labels_[:45]) > 0.95
