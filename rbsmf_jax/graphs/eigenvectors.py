@@ -20,8 +20,8 @@ RELAX_MARGIN = 1.5
 
 def _filtered(
     graph: Graph, vectors: jax.Array, cut: jax.Array, at_most: int, growth: Scalar = MOST_GROWTH
-) -> tuple[jax.Array, jax.Array]:
-    """A Chebyshev polynomial of the graph times `vectors`, and its degree.
+) -> jax.Array:
+    """A Chebyshev polynomial of the graph times `vectors`.
 
     It stays within ±1 on [−1, cut] and grows to about exp(`growth`) at 1.
     """
@@ -33,7 +33,7 @@ def _filtered(
         last, now = pair
         return now, jnp.where(i, 2, 1) / radius * (graph.multiply(now) - centre * now) - last
 
-    return lax.fori_loop(0, degree, recur, (jnp.zeros_like(vectors), vectors))[1], degree
+    return lax.fori_loop(0, degree, recur, (jnp.zeros_like(vectors), vectors))[1]
 
 
 def relaxed(graph: Graph, v: jax.Array) -> jax.Array:
@@ -47,14 +47,14 @@ def relaxed(graph: Graph, v: jax.Array) -> jax.Array:
     def one_pass(_: jax.Array, v: jax.Array) -> jax.Array:
         quotients = rows.weigh(v * graph.multiply(v), graph.counts).sum(axis=0)
         cut = 1 - RELAX_MARGIN * (1 - quotients.min())
-        return rows.polar(_filtered(graph, v, cut, at_most=100)[0], graph.counts)
+        return rows.polar(_filtered(graph, v, cut, at_most=100), graph.counts)
 
     return lax.fori_loop(0, RELAX_PASSES, one_pass, v)
 
 
 @jax.jit
 def leading_eigenvectors(
-    graph: Graph, block: jax.Array, lowest: Scalar = 0.5, growth: Scalar = MOST_GROWTH
+    graph: Graph, block: jax.Array, lowest: Scalar = 0.5, growth: Scalar = MOST_GROWTH, passes: int = 20
 ) -> tuple[jax.Array, jax.Array]:
     """Eigenvalues, falling, and eigenvectors of a graph whose spectrum lies in [−1, 1].
 
@@ -62,17 +62,17 @@ def leading_eigenvectors(
     eigenvalues, as separate components give, and stops when the distance from 1 of each of the first three
     quarters has settled to 10%. Ask for more columns than you need: the last ones converge slowest.
 
-    If `block` is a good guess, give its `lowest` eigenvalue, and a smaller `growth` for shorter passes.
+    If `block` is a good guess, give its `lowest` eigenvalue, fewer `passes`, and a smaller `growth` for each.
     """
     wanted = -(-3 * block.shape[1] // 4)
 
     def refine(carry: Carry) -> Carry:
-        values, vectors, _, products = carry
-        block, degree = _filtered(graph, vectors, values[-1], 500, growth)
+        values, vectors, _, done = carry
+        block = _filtered(graph, vectors, values[-1], 500, growth)
         basis = polar(block)
         gaps, rotation = jnp.linalg.eigh(matmul(basis.T, basis - graph.multiply(basis)))
         settled = jnp.all(jnp.abs(1 - gaps - values)[:wanted] < 0.1 * gaps[:wanted] + 3e-3 * gaps[-1] + 2e-6)
-        return 1 - gaps, matmul(basis, rotation), settled, products + degree
+        return 1 - gaps, matmul(basis, rotation), settled, done + 1
 
     first = (jnp.full(block.shape[1], lowest, block.dtype), block, jnp.array(False), jnp.int32(0))
-    return lax.while_loop(lambda carry: ~carry[2] & (carry[3] < 5000), refine, first)[:2]
+    return lax.while_loop(lambda carry: ~carry[2] & (carry[3] < passes), refine, first)[:2]

@@ -15,8 +15,8 @@ from rbsmf_jax.support import compiled
 
 Eigenpairs = tuple[np.ndarray, np.ndarray]
 
-SHORT_PASSES = 3.5
-"""The filter's growth from a good guess."""
+FROM_A_GUESS = (4.5, 2)
+"""The filter's growth and passes. More would mostly find tiny pieces of the graph that hang by a thread."""
 _leading_eigenvectors = compiled.kept(xla.quickly_compiled(leading_eigenvectors))
 
 
@@ -71,7 +71,7 @@ def _by_filtering(
     else:
         gaps, guess = _among_cells(graph, cells, width, int(rng.integers(2**31)))
         block[:n, : len(gaps)] += guess
-        values, vectors = _leading_eigenvectors(edges, block, float(1 - gaps[-1]), SHORT_PASSES)
+        values, vectors = _leading_eigenvectors(edges, block, float(1 - gaps[-1]), *FROM_A_GUESS)
     return np.asarray(values), np.asarray(vectors)[:n]
 
 
