@@ -7,6 +7,7 @@ rbsmf predict model.npz new.csv --out labels.csv
 import dataclasses
 import warnings
 from argparse import Namespace
+from typing import Any
 
 from rbsmf_jax.cli.options import Parser, path
 from rbsmf_jax.support.errors import InputError
@@ -49,6 +50,8 @@ def run(options: Namespace) -> None:
     if model.batches_ and batch is None:
         print("Took all the samples as one new batch. If they are not, give --batch.")
         batch = np.full(len(samples.ids), str(options.file.resolve()))
+    if model.batches_:
+        batch = _as_fitted(batch, model.batches_)
     if model.batches_ and (count := count_uncorrected(batch, model.batches_)):
         print(f"Left {counted(count, 'sample')} uncorrected: a new batch needs three or more.")
     if shape and samples.image_shape and tuple(shape) != samples.image_shape:
@@ -73,3 +76,14 @@ def run(options: Namespace) -> None:
     if options.labels is not None:
         print(summary.scores(options.labels, samples.columns[options.labels], labels))
     print(f"Wrote {out}")
+
+
+def _as_fitted(batch: Any, names: list[str]) -> Any:
+    """A file's batch `02` or `2.0` is the fit's `2`, unless the fit had one of that very name."""
+    import pandas as pd
+
+    batch = pd.Series(list(batch), dtype=object)
+    numbers = zip(pd.to_numeric(names, errors="coerce"), names, strict=True)
+    by_number = {number: name for number, name in numbers if pd.notna(number)}
+    matched = pd.to_numeric(batch, errors="coerce").map(by_number)
+    return batch.where(batch.isin(names) | matched.isna(), matched).to_numpy()

@@ -1,4 +1,6 @@
 import pytest
+import scipy.linalg  # noqa: F401  (loads the BLAS that JAX calls)
+from threadpoolctl import threadpool_limits
 
 from rbsmf_jax.cli import experiment
 from rbsmf_jax.study.folder import Folder
@@ -12,6 +14,8 @@ def in_this_process(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.syspath_prepend(tmp_path)  # so that what a user's code adds to the path is undone
     monkeypatch.chdir(tmp_path)
+    with threadpool_limits(1, "blas"):  # as the commands do; more threads round an eigenvector differently
+        yield
 
 
 @pytest.fixture
