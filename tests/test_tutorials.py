@@ -63,7 +63,7 @@ def test_cells_get_their_types_and_scanpy_takes_the_graph(follow, monkeypatch):
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # a short UMAP is quicker in Python than its compilation
     import scanpy
 
-    monkeypatch.setattr(scanpy.tl, "umap", functools.partial(scanpy.tl.umap, maxiter=12))
+    monkeypatch.setattr(scanpy.tl, "umap", functools.partial(scanpy.tl.umap, maxiter=40))
     planted, variables = follow("cells.md", "write_runs", ".")
     cells = variables["cells"]
     nearest = NearestNeighbors(n_neighbors=5).fit(cells.obsm["X_umap"]).kneighbors()[1]
