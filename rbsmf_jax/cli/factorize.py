@@ -62,9 +62,7 @@ def run(options: argparse.Namespace) -> None:
 
     from rbsmf_jax.estimators.robust_nmf import RobustNMF
     from rbsmf_jax.report import components
-    from rbsmf_jax.support import settings
 
-    settings.keep_compiled_code()
     model = RobustNMF(
         options.rank or "auto",
         loss=options.loss,

@@ -24,7 +24,6 @@ from rbsmf_jax import RBSMF, cli, metrics
 from rbsmf_jax.cli import summary
 from rbsmf_jax.io import write
 from rbsmf_jax.report import drawing
-from rbsmf_jax.support import settings
 
 TRUTH = np.random.default_rng(0).permutation(np.arange(90) % 3)
 NAMES = list("abcdefgh")
@@ -56,7 +55,6 @@ def grouped_right(path="out.csv"):
 def run(tmp_path, monkeypatch, capsys):
     """Runs a command in a folder that holds data.csv, and returns what it printed."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(settings, "keep_compiled_code", lambda: None)
     table().to_csv("data.csv", index=False)
 
     def run(command, status=0):

@@ -15,7 +15,6 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score as ari
 
 from rbsmf_jax import RBSMF, cli
-from rbsmf_jax.support import settings
 
 TRUTH = np.arange(90) % 3
 COUNTS = np.random.default_rng(0).poisson(0.2 + 6 * (np.arange(36) % 3 == TRUTH[:, None]))
@@ -26,7 +25,6 @@ IDS = [f"s{at}" for at in range(90)]
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(settings, "keep_compiled_code", lambda: None)
 
     def run(command):
         status = cli.main(command.split())

@@ -10,7 +10,6 @@ import pytest
 from scipy import sparse
 
 from rbsmf_jax import RobustNMF, cli
-from rbsmf_jax.support import settings
 
 RNG = np.random.default_rng(0)
 NAMES = ["<i>", "=2+2", *(f"gene{column}" for column in range(2, 36))]
@@ -25,7 +24,6 @@ X[2, :3] = 900
 def run(tmp_path, monkeypatch, capsys):
     """Runs the command in a folder that holds data.csv, and returns what it printed."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(settings, "keep_compiled_code", lambda: None)
     table = pd.DataFrame(X, pd.Index(IDS, name="id"), NAMES).assign(label=np.array([*"abc"])[GROUPS])
     table.to_csv("data.csv")
 

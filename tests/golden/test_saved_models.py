@@ -8,7 +8,6 @@ import pytest
 from scipy import sparse
 
 from rbsmf_jax import RBSMF, cli
-from rbsmf_jax.support import settings
 
 FOLDER = Path(__file__).with_name("format1")
 NAMES = ["missing", "text", "words", "unscaled", "duplicates", "known", "graph", "large", "images"]
@@ -43,7 +42,6 @@ def test_further_answers_are_kept():
 
 
 def test_an_image_model_resizes_new_images(tmp_path, monkeypatch):
-    monkeypatch.setattr(settings, "keep_compiled_code", lambda: None)
     out = tmp_path / "labels.csv"
     assert cli.main(["predict", str(FOLDER / "images.npz"), str(FOLDER / "pictures"), "--out", str(out)]) == 0
     expected = pd.read_csv(FOLDER / "images.csv")
