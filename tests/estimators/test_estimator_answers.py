@@ -108,7 +108,7 @@ def test_stability_tells_a_real_cluster_from_a_split():
     x, y = make_blobs([20, 70], 8, random_state=0)
     model = RBSMF(4, n_resamples=6, random_state=0).fit(x)
     real = np.bincount(model.labels_[y == 0]).argmax()
-    assert model.cluster_stability_[real] > 0.95 and np.delete(model.cluster_stability_, real).mean() < 0.9
+    assert model.cluster_stability_[real] > 0.95 and np.delete(model.cluster_stability_, real).mean() < 0.85
     assert model.sample_stability_[y == 0].mean() > model.sample_stability_[y == 1].mean() + 0.05
 
 
