@@ -47,13 +47,13 @@ def run(options: Namespace) -> None:
     if names and hasattr(samples.x, "columns"):
         samples.x.columns = names  # they matched in any letter case
     batch = samples.x[column] if column in names else samples.columns.get(column or "")
-    if model.batches_ and batch is None:
-        print("Took all the samples as one new batch. If they are not, give --batch.")
-        batch = np.full(len(samples.ids), str(options.file.resolve()))
     if model.batches_:
+        if batch is None:
+            print("Took all the samples as one new batch. If they are not, give --batch.")
+            batch = np.full(len(samples.ids), str(options.file.resolve()))
         batch = _as_fitted(batch, model.batches_)
-    if model.batches_ and (count := count_uncorrected(batch, model.batches_)):
-        print(f"Left {counted(count, 'sample')} uncorrected: a new batch needs three or more.")
+        if count := count_uncorrected(batch, model.batches_):
+            print(f"Left {counted(count, 'sample')} uncorrected: a new batch needs three or more.")
     if shape and samples.image_shape and tuple(shape) != samples.image_shape:
         from rbsmf_jax.io.images import resized
 

@@ -13,6 +13,7 @@ from scipy import special, stats
 from sklearn.cluster import kmeans_plusplus
 
 from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.matrix import column_means
 
 ROWS_PER_PATCH = 20
 MOST_PATCHES = 100
@@ -80,7 +81,7 @@ def _first_shifts(batches: list[np.ndarray], rounds: int) -> tuple[np.ndarray, n
         points = batches[at]
         if laid:
             shifts[at] = _best_shift(points, _thinned(np.vstack(laid)), rounds)
-        laid.append(np.where(np.isnan(points), _mean(points), points) - shifts[at])
+        laid.append(np.where(np.isnan(points), column_means(points), points) - shifts[at])
     return shifts, np.vstack(laid)
 
 
@@ -102,7 +103,7 @@ def _best_shift(points: np.ndarray, targets: np.ndarray, rounds: int) -> np.ndar
         return shift, stats.gmean(nearest + np.median(nearest))
 
     near, near_misfit = settled(np.zeros(points.shape[1]))
-    far, far_misfit = settled(_mean(points) - targets.mean(axis=0))
+    far, far_misfit = settled(column_means(points) - targets.mean(axis=0))
     return far if far_misfit < CLEARLY_BETTER * near_misfit else near
 
 
@@ -113,10 +114,6 @@ def _thinned(points: np.ndarray) -> np.ndarray:
 def _temperature(nearest: np.ndarray, axes: int) -> float:
     """From the squared distances to the nearest centres. A Gaussian's would be too cold on many axes."""
     return max(3 / axes, 0.15) * float(np.median(nearest)) + 1e-9
-
-
-def _mean(points: np.ndarray) -> np.ndarray:
-    return np.nansum(points, axis=0, dtype=float) / np.sum(points == points, axis=0).clip(1)
 
 
 def _squares(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -165,7 +162,7 @@ def _beyond_chance(
     batches: list[np.ndarray], sizes: np.ndarray, offsets: np.ndarray, temperature: float
 ) -> np.ndarray:
     """For each axis, from 0 to 1: the share of the offsets that equal batches would not have shown."""
-    variance = _mean(np.vstack([points - _mean(points) for points in batches]) ** 2)
+    variance = column_means(np.vstack([points - column_means(points) for points in batches]) ** 2)
     squares = np.einsum("bc,bcd->d", sizes, offsets**2)
     chance = variance.clip(max=temperature) * special.chdtri(max(len(batches) - 1, 1), 0.05)
     return (1 - chance / squares.clip(1e-30)).clip(0)

@@ -1,4 +1,4 @@
-"""Every number of the recipe, apart from the judge's fitted table and the models' own `Params`."""
+"""Every number of the recipe, apart from the judge's table, the models' `Params` and the batch step's."""
 
 import dataclasses
 

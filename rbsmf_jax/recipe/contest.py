@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections import ChainMap, Counter
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -42,23 +42,28 @@ class Contest:
         trials = [given, *_without_each_half(given, geometry.k)]
         found, *retried = attempt(candidates, geometry, trials)
         measured = threads.each(functools.partial(_measure, geometry), found)
-        scores = _scores(geometry, candidates, found, measured)
+        scores = _scores(geometry, [candidate.name for candidate in candidates], found, measured)
         if is_sample:
             scores += [RECIPE.sample_handicap if c.gains_from_rows else 0 for c in candidates]
         for rest, partitions in zip(trials[1:], retried, strict=True):  # the hidden labels test them
             hidden = rest != given
             scores += np.sum(np.array(partitions)[:, hidden] == given[hidden], axis=1) / np.sum(given >= 0)
         order = np.argsort(-scores.round(9), kind="stable")
-        ranked: list[Any] = [[values[at] for at in order] for values in (candidates, found, measured)]
-        return cls(geometry, ranked[0], ranked[1], ranked[2], scores[order])
+        return cls(
+            geometry,
+            candidates=[candidates[at] for at in order],
+            partitions=[found[at] for at in order],
+            measured=[measured[at] for at in order],
+            scores=scores[order],
+        )
 
     def lead(self, labels: np.ndarray, rival: np.ndarray) -> float:
         """How much better the judge likes one variant of the winner's partition than another."""
         if self.geometry.k == 1 or len(np.unique(labels)) < self.geometry.k:
             return -np.inf
-        candidates = [self.candidates[0], *self.candidates]
+        names = [candidate.name for candidate in (self.candidates[0], *self.candidates)]
         measured = [_measure(self.geometry, labels), _measure(self.geometry, rival), *self.measured[1:]]
-        scores = _scores(self.geometry, candidates, [labels, rival, *self.partitions[1:]], measured)
+        scores = _scores(self.geometry, names, [labels, rival, *self.partitions[1:]], measured)
         return scores[0] - scores[1]
 
     def alternatives(self, labels: np.ndarray) -> list[int]:
@@ -105,7 +110,7 @@ def attempt(
 def score(geometry: Geometry, partitions: Sequence[np.ndarray]) -> np.ndarray:
     """The judge's verdict on partitions that no candidate made."""
     measured = threads.each(functools.partial(_measure, geometry), partitions)
-    return _scores(geometry, [Candidate("", "")] * len(partitions), partitions, measured)
+    return _scores(geometry, [""] * len(partitions), partitions, measured)
 
 
 def _without_each_half(given: np.ndarray, k: int) -> list[np.ndarray]:
@@ -129,9 +134,9 @@ def _measure(geometry: Geometry, labels: np.ndarray) -> dict[str, float]:
 
 def _scores(
     geometry: Geometry,
-    candidates: Sequence[Candidate],
+    names: Sequence[str],
     partitions: Sequence[np.ndarray],
     measured: Sequence[dict[str, float]],
 ) -> np.ndarray:
     measured = judge.with_agreement(measured, partitions, geometry.counts)
-    return _referee(geometry).scores(measured, [candidate.name for candidate in candidates])
+    return _referee(geometry).scores(measured, names)

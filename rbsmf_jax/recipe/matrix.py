@@ -15,7 +15,7 @@ Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 def runs(count: int, size: int) -> list[slice]:
     """`count` rows, `size` at a time."""
-    return [slice(first, first + size) for first in range(0, max(count, 1), size)]
+    return [slice(first, min(first + size, count)) for first in range(0, max(count, 1), size)]
 
 
 def by_blocks(work: Callable[[slice], Any], x: Matrix, least_cells: int = 0) -> list[Any]:
@@ -116,8 +116,7 @@ def means(x: Matrix, labels: np.ndarray, k: int, weights: np.ndarray) -> np.ndar
             members = sparse.csc_array(
                 (weights[rows][used], labels[rows][used], offsets), (k, len(offsets) - 1)
             )
-            sums = members @ row_run(cells, rows)
-            return sums if isinstance(sums, np.ndarray) else sums.toarray()
+            return dense(members @ row_run(cells, rows))
 
         return functools.reduce(np.add, by_blocks(of_run, cells, least_cells=max(2**19, 16 * k * x.shape[1])))
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import gen_batches
 
 from rbsmf_jax.recipe import matrix, neighbours
 from rbsmf_jax.recipe.grouping import Coordinates
@@ -23,7 +22,7 @@ def of(coordinates: Coordinates, labels: np.ndarray) -> tuple[sparse.csr_array, 
         closest = squares.argmin(axis=0)
         weights = _joined(weights, outside[closest], inside[nearest[closest, 0]], 1e-6)
         near, far = weights.tocoo().coords
-    gaps = (points[near[some]] - points[far[some]] for some in gen_batches(len(near), 2**16))
+    gaps = (points[near[some]] - points[far[some]] for some in matrix.runs(len(near), 2**16))
     lengths = np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps])
     return weights, matrix.with_values(weights.copy(), lengths.clip(1e-12))  # a zero would be no link
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from rbsmf_jax import graphs, solve
 from rbsmf_jax.models import rbsmf
 from rbsmf_jax.problem import Problem
-from rbsmf_jax.recipe import affinity, answers, scale, structure
+from rbsmf_jax.recipe import affinity, answers, matrix, scale, structure
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.geometry import Geometry
 from rbsmf_jax.recipe.grouping import Grouping
@@ -37,7 +37,7 @@ def fit(task: Task, weights: dict[str, Any]) -> Grouping:
     scaled = scale.linear(low, span if task.each_column else np.full_like(span, span.max()))(
         rows.x[rows.distinct]
     )
-    x: Any = scaled if isinstance(scaled, np.ndarray) else scaled.toarray()
+    x: Any = matrix.dense(scaled)
     small = n <= RECIPE.judged_rows
     if task.graph is None:
         graph = graphs.knn(

@@ -116,10 +116,7 @@ class Rows:
         The parts are the cells of a farthest-first traversal (Gonzalez 1985) in a random projection.
         """
         sketch = np.random.default_rng(0).standard_normal((self.x.shape[1], 16), np.float32)
-        scaler = self.imputer.scaler
-        if isinstance(self.x, np.ndarray):  # remote rows are remote without the bend, which is dear
-            scaler = dataclasses.replace(scaler, power=np.ones_like(scaler.power))
-        points = matrix.map_rows(lambda rows: scaler(rows) @ sketch, self.x)[self.distinct]
+        points = matrix.map_rows(lambda rows: self.imputer.scaler(rows) @ sketch, self.x)[self.distinct]
         points -= points.mean(axis=0)
         squares = np.vecdot(points, points)
         gaps, cells = np.full(len(points), np.inf, np.float32), np.zeros(len(points), int)
@@ -151,7 +148,7 @@ def _in_its_storage(x: Matrix, order: np.ndarray, levels: list[list[str]]) -> tu
     """The kind of data, by its values alone. Tables are held dense and words sparse, however they came."""
     if x.shape[1] <= RECIPE.table_columns or 0 < len(levels) <= RECIPE.most_table_columns:
         kind = "low" if x.shape[1] <= RECIPE.low_columns and not levels else "table"
-        return (x if isinstance(x, np.ndarray) else x.toarray()), kind
+        return matrix.dense(x), kind
     drawn = x[order[:: len(order) // RECIPE.judged_rows + 1]]
     cells = matrix.stored(drawn)
     observed = drawn.shape[0] * drawn.shape[1] - np.count_nonzero(np.isnan(cells))

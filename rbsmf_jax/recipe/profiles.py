@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import gen_batches
 
 from rbsmf_jax.recipe import matrix
 from rbsmf_jax.recipe.encode import are_counts, indicated
@@ -71,7 +70,7 @@ class _Means(NamedTuple):
 
 
 def of_clusters(x: Matrix, legend: Legend, labels: np.ndarray, used: np.ndarray, top: int) -> pd.DataFrame:
-    """The `top` features of each cluster, by the `used` rows. docs/api.md describes the table."""
+    """The `top` features of each cluster, by the `used` rows. docs/answers.md describes the table."""
     counts = are_counts(x, legend.levels)
     values, nonzero, effects = _compare(x, labels, used, _usual_depth(x) if counts else 0)
     strengths = np.maximum.reduceat(effects if counts else np.abs(effects), legend.edges[:-1], axis=1)
@@ -171,4 +170,4 @@ def _usual_depth(x: Matrix) -> float:
 
 
 def _blocks(rows: int, cells_per_row: int) -> list[slice]:
-    return list(gen_batches(rows, _BLOCK_CELLS // (cells_per_row + 1) + 1)) if rows else []
+    return matrix.runs(rows, _BLOCK_CELLS // (cells_per_row + 1) + 1) if rows else []

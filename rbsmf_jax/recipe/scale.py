@@ -6,7 +6,7 @@ import functools
 import numpy as np
 from scipy import sparse
 
-from rbsmf_jax.recipe.matrix import Matrix, column_means, map_rows, with_values
+from rbsmf_jax.recipe.matrix import Matrix, column_means, dense, map_rows, with_values
 
 LOG = 0.0
 """The power that stands for log(1 + x)."""
@@ -28,10 +28,8 @@ class Scaler:
 
     @np.errstate(over="ignore")
     def __call__(self, x: Matrix) -> Matrix:
-        if self.floor is not None and not isinstance(x, np.ndarray):
-            x = x.toarray()
-        if isinstance(x, np.ndarray):
-            return map_rows(self._dense, x)
+        if self.floor is not None or isinstance(x, np.ndarray):
+            return map_rows(self._dense, dense(x))
         if self.low.any():
             x = sparse.csr_array(
                 x - sparse.csr_array(np.ones((x.shape[0], 1))) @ sparse.csr_array([self.low])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rbsmf_jax.models.misfits import RESOLUTION, Band
-from rbsmf_jax.recipe.matrix import Matrix
+from rbsmf_jax.recipe.matrix import Matrix, dense
 
 MEASURED_ROWS = 500
 
@@ -28,7 +28,7 @@ below the second, if the two fits differ by less than the third share of their n
 def measured(x: Matrix, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The rows on which a band is measured and judged, and their cells."""
     rows = rng.permutation(x.shape[0])[:MEASURED_ROWS]
-    return rows, x[rows] if isinstance(x, np.ndarray) else x[rows].toarray()
+    return rows, dense(x[rows])
 
 
 def unlimited(columns: int) -> Band:

@@ -13,7 +13,7 @@ Pair = tuple[np.ndarray, np.ndarray]
 
 
 def first_factors(x: Matrix, rank: int, init: str, rng: np.random.Generator) -> Pair:
-    """Product for `x`, which has no missing cell. Their first k columns are also the start for rank k."""
+    """Factors for `x`, which has no missing cell. Their first k columns are also the start for rank k."""
     mean = x.sum() / (x.shape[0] * x.shape[1])
     if init == "random":
         usage, components = (np.abs(rng.standard_normal((size, rank), np.float32)) for size in x.shape)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from rbsmf_jax.numerics.cells import AllCells, Cells, NonZeroCells, Strips
-from rbsmf_jax.recipe.matrix import Matrix, by_blocks, map_cells, pad, rounded_up, stored
+from rbsmf_jax.recipe.matrix import Matrix, by_blocks, dense, map_cells, pad, rounded_up, stored
 
 PerColumn = TypeVar("PerColumn")
 """A pytree of vectors that have one entry for each column of X."""
@@ -78,10 +78,10 @@ class Storage:
     def scaled(self, x: Matrix) -> Matrix:
         """A copy of `x` in units, as the array or the sparse matrix that `cells` would make of it."""
         x = map_cells(lambda values: (values / np.float64(self.unit)).astype(np.float32), x)
-        return x if isinstance(x, np.ndarray) or self.mostly_zero else x.toarray()
+        return x if self.mostly_zero else dense(x)
 
     def stays_sparse(self, x: Matrix) -> bool:
-        """NonZeroCells input does if the data is mostly zeros. If not, an array of it takes less memory."""
+        """Sparse input does if the data is mostly zeros. If not, an array of it takes less memory."""
         return sparse.issparse(x) and self.mostly_zero
 
     def cells(self, x: Matrix, is_robust: bool) -> Cells:
@@ -92,7 +92,7 @@ class Storage:
         has_missing = is_robust or bool(np.isnan(stored(x).max(initial=0)))
         if self.stays_sparse(x):
             return self._sparse(x, has_missing)
-        return self._dense(x if isinstance(x, np.ndarray) else x.toarray(), has_missing)
+        return self._dense(dense(x), has_missing)
 
     def _dense(self, x: np.ndarray, has_missing: bool) -> AllCells:
         n, m = x.shape
@@ -101,7 +101,7 @@ class Storage:
         blocks = -(-n // block) if n > 4 * block else 1
         shape = (blocks * block if blocks > 1 else _rounded(n), width)
         values = _aligned_zeros(shape)
-        by_blocks(lambda rows: np.divide(x[rows], self.unit, out=values[:n, :m][rows]), x)
+        by_blocks(lambda rows: np.divide(x[rows], self.unit, out=values[rows, :m]), x)
         return AllCells(shape, has_missing, self.mostly_zero, jax.device_put(values), blocks, blocks)
 
     def _sparse(self, x: sparse.csr_array, has_missing: bool) -> NonZeroCells:
