@@ -1,6 +1,8 @@
 """`fit(X, batch=)` beside Harmony and Leiden, on real cells with planted batch effects.
 
 python -m benchmarks.batches FOLDER [--development]
+
+As in `benchmarks.quality`, the judge is fitted without the fold of the set at hand.
 """
 
 import argparse
@@ -16,7 +18,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn import decomposition, preprocessing
 
-from benchmarks import labelled, peers, table
+from benchmarks import fit_judge, labelled, peers, table
 from benchmarks.labelled import Labelled
 from rbsmf_jax import RBSMF
 
@@ -110,17 +112,20 @@ def _scores(cells: Labelled, effect: Effect, seed: int) -> dict[str, float]:
     return {name: cells.ari(labels) for name, labels in found.items()}
 
 
-def _rows(sets: list[Labelled], seed: int) -> Iterator[dict[str, Any]]:
+def _rows(sets: list[Labelled], judges: dict[int, Any], seed: int) -> Iterator[dict[str, Any]]:
     for name, effect in EFFECTS.items():
         for cells in sets:
-            yield {"effect": name, "set": cells.name, **_scores(cells, effect, seed)}
+            with fit_judge.held_out(judges, cells):
+                scores = _scores(cells, effect, seed)
+            yield {"effect": name, "set": cells.name, **scores}
 
 
-def _predicted(cells: Labelled, seed: int) -> dict[str, Any]:
+def _predicted(cells: Labelled, judges: dict[int, Any], seed: int) -> dict[str, Any]:
     """The last batch, which lacks a type, is new to a model of the others."""
     x, batch = planted(cells, EFFECTS["a type that one batch lacks"], seed)
     fitted, new = np.flatnonzero(batch < BATCHES - 1), np.flatnonzero(batch == BATCHES - 1)
-    model = RBSMF(cells.k, random_state=0).fit(x[fitted], batch=batch[fitted])
+    with fit_judge.held_out(judges, cells):
+        model = RBSMF(cells.k, random_state=0).fit(x[fitted], batch=batch[fitted])
     placed = np.append(model.labels_, model.predict(x[new], batch=batch[new]))
     return {"set": cells.name, "all cells": cells.ari(placed[np.argsort(np.append(fitted, new))])}
 
@@ -130,15 +135,20 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--development", action="store_true", help=f"run {', '.join(DEVELOPMENT)} instead")
     parser.add_argument("--seed", type=int, default=0, help="of the planted effects")
+    parser.add_argument("--cache", type=Path, default=Path("runs/quality"))
     options = parser.parse_args()
-    sets = [one for one in labelled.load(options.folder) if one.family == "cells"]
+    every = labelled.load(options.folder)
+    judges = fit_judge.without_each_fold(every, options.cache)
+    sets = [one for one in every if one.family == "cells"]
     sets = [cells for cells in sets if (cells.name in DEVELOPMENT) == options.development]
-    scores = pd.DataFrame(table.show("ARI", _rows(sets, options.seed)))
+    scores = pd.DataFrame(table.show("ARI", _rows(sets, judges, options.seed)))
     for by in "set", "effect":
         means = scores.groupby(by, sort=False).mean(numeric_only=True)
         means.loc["mean"] = means.mean()
         table.show(f"Mean ARI by {by}", means.reset_index().to_dict("records"))
-    table.show("ARI with the last batch predicted", (_predicted(cells, options.seed) for cells in sets))
+    table.show(
+        "ARI with the last batch predicted", (_predicted(cells, judges, options.seed) for cells in sets)
+    )
 
 
 if __name__ == "__main__":

@@ -10,8 +10,10 @@ import argparse
 import dataclasses
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from scipy import optimize, special
@@ -174,6 +176,17 @@ def fit(tried: Mapping[str, Any], without: int | None = None) -> dict[str, dict[
             "count": _filled(blank, fit_count([t["count"] for t in own], blank, prior, KIND_RIDGE)),
         }
     return table
+
+
+def without_each_fold(sets: Sequence[Labelled], cache: Path) -> dict[int, Any]:
+    """For each fold, the judges that never saw it."""
+    tried = trials(sets, cache)
+    return {fold: fit(tried, without=fold) for fold in range(labelled.FOLDS)}
+
+
+def held_out(judges: Mapping[int, Any], data: Labelled) -> AbstractContextManager[Any]:
+    """A context in which the estimator uses the judges that never saw this set."""
+    return mock.patch.object(judge, "load", lambda: judges[labelled.fold(data.name)])
 
 
 def main() -> None:

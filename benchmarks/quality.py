@@ -13,7 +13,6 @@ import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -24,7 +23,6 @@ from sklearn.semi_supervised import LabelSpreading
 from benchmarks import fit_judge, labelled, peers, runner, table
 from benchmarks.labelled import Labelled
 from rbsmf_jax import RBSMF
-from rbsmf_jax.recipe import judge
 
 Row = dict[str, Any]
 FAR_BEHIND = 0.10
@@ -114,7 +112,7 @@ PARTS = {"given": given, "chosen": chosen, "damaged": damaged, "known": known}
 
 def _held_out(part: Callable[[Labelled], Row], judges: Mapping[int, Any], seed: int, data: Labelled) -> Row:
     _OPTIONS["random_state"] = seed
-    with mock.patch.object(judge, "load", lambda: judges[labelled.fold(data.name)]):
+    with fit_judge.held_out(judges, data):
         return part(data)
 
 
@@ -199,8 +197,7 @@ def main() -> None:
         parser.error(f"no part named {unknown.pop()!r}; choose from {', '.join(PARTS)}")
     sets = labelled.load(options.folder)
     families = pd.Series({data.name: data.family for data in sets})
-    tried = fit_judge.trials(sets, options.cache)
-    judges = {fold: fit_judge.fit(tried, without=fold) for fold in range(labelled.FOLDS)}
+    judges = fit_judge.without_each_fold(sets, options.cache)
     sets = [data for data in sets if len(data.y) <= options.rows]
     version = runner.digest(
         ("rbsmf_jax/recipe/*.py", "rbsmf_jax/models/*.py", "benchmarks/quality.py"), judges
