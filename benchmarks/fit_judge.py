@@ -33,6 +33,8 @@ from rbsmf_jax.recipe.task import Task
 
 PLANTED_SEEDS = 5
 """The tests use later seeds."""
+SUBSETS = 2
+"""Each set shares its weight with this many subsets of its classes, which train the judges too."""
 PLANTED_WEIGHTS = {"candidates": 0.15, "count": 0.3}
 """A planted case beside a real set, for each judge."""
 HOPELESS = 0.3
@@ -70,7 +72,9 @@ def _try(data: Labelled) -> dict[str, Any]:
     task = task_of(data)
     rows = task.rows()
     design = DESIGNS[rows.kind]
-    weights = PLANTED_WEIGHTS if data.family == "planted" else dict.fromkeys(PLANTED_WEIGHTS, 1.0)
+    weights = (
+        PLANTED_WEIGHTS if data.family == "planted" else dict.fromkeys(PLANTED_WEIGHTS, 1 / (1 + SUBSETS))
+    )
 
     geometry = judged_sample(task, rows, data.k)
     judged, repeated = taking_part(data, geometry)
@@ -156,9 +160,10 @@ def fit_count(records: Sequence[Record], blank: Judge, prior: np.ndarray, ridge:
 
 
 def trials(sets: Sequence[Labelled], cache: Path) -> dict[str, Any]:
-    """What every candidate and scout did on the sets and on the planted cases."""
+    """What every candidate and scout did on the sets, their subsets and the planted cases."""
     cases = [planted.make(kind, seed) for kind in planted.KINDS for seed in range(PLANTED_SEEDS)]
-    return runner.each(_try, [*sets, *cases], cache / f"trials-{runner.digest(SOURCES)}")
+    subsets = [data.subset(seed) for data in sets for seed in range(1, SUBSETS + 1)]
+    return runner.each(_try, [*sets, *subsets, *cases], cache / f"trials-{runner.digest(SOURCES)}")
 
 
 def fit(tried: Mapping[str, Any], without: int | None = None) -> dict[str, dict[str, Judge]]:

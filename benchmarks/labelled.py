@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.cluster import adjusted_rand_score, contingency_matrix
+from sklearn.utils import _safe_indexing
 
 _RELATIVES = {
     "wine27": "wine",
@@ -24,8 +25,9 @@ FOLDS = 10
 
 
 def fold(name: str) -> int:
-    """A set's fold in cross-validation. Related sets share one, and so do the planted cases of a kind."""
-    return zlib.crc32(_RELATIVES.get(name, name.split()[0]).encode()) % FOLDS
+    """A set's fold in cross-validation. Related sets, their subsets and a kind's planted cases share one."""
+    name = name.split()[0]
+    return zlib.crc32(_RELATIVES.get(name, name).encode()) % FOLDS
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,6 +42,15 @@ class Labelled:
     @property
     def k(self) -> int:
         return len(np.unique(self.y[self.y >= 0]))
+
+    def subset(self, seed: int, most: int = 1000) -> "Labelled":
+        """At least half of the classes, and most of their rows: a related problem with another answer."""
+        rng = np.random.default_rng([seed, *self.name.encode()])
+        count = rng.integers(max(2, (self.k + 1) // 2), self.k + 1)
+        classes = rng.choice(np.unique(self.y[self.y >= 0]), count, replace=False)
+        rows = np.flatnonzero(np.isin(self.y, classes) | (self.y < 0))
+        rows = np.sort(rng.choice(rows, min(int(len(rows) * rng.uniform(0.7, 0.95)), most), replace=False))
+        return Labelled(f"{self.name} {seed}", self.family, _safe_indexing(self.x, rows), self.y[rows])
 
     def hits(self, labels: np.ndarray) -> np.ndarray:
         """Whether each scored sample is right under the best matching of clusters to classes."""

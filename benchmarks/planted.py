@@ -41,6 +41,13 @@ def wide_line(rng: Rng) -> Case:
     return _on_a_line(rng, _classes(rng, 3, 15, 40), rng.integers(500, 3000), 100)
 
 
+def faint(rng: Rng) -> Case:
+    """Groups whose differences are a small part of the variance of many columns."""
+    y, columns = _classes(rng, rng.integers(2, 7), 40, 120), rng.integers(300, 2000)
+    axes = np.linalg.qr(rng.normal(size=(columns, y.max() + 1)))[0].T
+    return rng.normal(rng.uniform(6, 8) * axes[y] + rng.choice([0, 5])), y
+
+
 def multiples(rng: Rng) -> Case:
     """Once, twice and three times one profile."""
     y, profile = _classes(rng, 3, 30, 120), rng.uniform(1, 10, rng.integers(200, 700))
@@ -164,7 +171,7 @@ def customers(rng: Rng) -> Case:
 KINDS: dict[str, Callable[[Rng], Case]] = {
     kind.__name__: kind
     for kind in (
-        *(line, wide_line, multiples, coin, rating, region, idle_columns, rounding),
+        *(line, wide_line, faint, multiples, coin, rating, region, idle_columns, rounding),
         *(depths, topics, towns, far_few, close, curves, units, repeats, blobs, customers),
     )
 }

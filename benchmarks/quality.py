@@ -1,6 +1,6 @@
 """The estimator's defaults beside seven peers, on a folder of labelled sets. True labels only score.
 
-    python -m benchmarks.quality FOLDER [--parts given,chosen,damaged,known]
+    python -m benchmarks.quality FOLDER [--parts given,chosen,damaged,known,graph,stable]
 
 Ours gets raw values, and a judge that was fitted without the set's fold. The peers get their family's usual
 preparation. Results are kept in --cache until the code changes. Needs the `bench` extra.
@@ -17,7 +17,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
+from sklearn.cluster import SpectralClustering
 from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import kneighbors_graph
 from sklearn.semi_supervised import LabelSpreading
 
 from benchmarks import fit_judge, labelled, peers, runner, table
@@ -41,24 +43,29 @@ def run_peers(data: Labelled) -> Row:
     }
 
 
+def _lead_of_upper_half(data: Labelled, labels: np.ndarray, scores: np.ndarray) -> float:
+    """How much more accurate the half with the higher scores is. Ties are broken at random."""
+    hits = data.hits(labels)
+    order = np.lexsort((np.random.default_rng(0).random(len(hits)), scores[data.y >= 0]))
+    lower, upper = np.array_split(hits[order], 2)
+    return upper.mean() - lower.mean()
+
+
 def given(data: Labelled) -> Row:
     """With k given."""
     model = _fit(data.x, data.k)
-    hits, confidence = data.hits(model.labels_), model.confidence_[data.y >= 0]
-    ties = np.random.default_rng(0).random(len(hits))
-    doubtful, confident = np.array_split(hits[np.lexsort((ties, confidence))], 2)
     with tempfile.TemporaryDirectory() as folder:
         model.save(Path(folder) / "model.npz")
         predicted = RBSMF.load(Path(folder) / "model.npz").predict(data.x)
     return {
-        "ACC": hits.mean(),
+        "ACC": data.hits(model.labels_).mean(),
         "ARI": data.ari(model.labels_),
         "start": data.hits(model.start_labels_).mean(),
         "moved": np.mean(model.labels_ != model.start_labels_),
         "with alternatives": max(
             data.hits(labels).mean() for labels in (model.labels_, *model.alternatives_)
         ),
-        "confident half": confident.mean() - doubtful.mean(),
+        "confident half": _lead_of_upper_half(data, model.labels_, model.confidence_),
         "predicted alike": np.mean(predicted == model.labels_),
         "converged": float(model.converged_),
     }
@@ -107,7 +114,23 @@ def known(data: Labelled) -> Row:
     }
 
 
-PARTS = {"given": given, "chosen": chosen, "damaged": damaged, "known": known}
+def graph(data: Labelled) -> Row:
+    """With the user's graph: ten neighbours after the family's usual preparation."""
+    links = kneighbors_graph(peers.PREPARATIONS[data.family](data.x), 10)
+    spectral = SpectralClustering(data.k, affinity="precomputed", random_state=0)
+    return {
+        "RBSMF": data.hits(_fit(data.x, data.k, graph=links).labels_).mean(),
+        "spectral": data.hits(spectral.fit_predict(links + links.T)).mean(),
+    }
+
+
+def stable(data: Labelled) -> Row:
+    """With five resamples: how much more accurate the stabler half is."""
+    model = RBSMF(data.k, n_resamples=5, **_OPTIONS).fit(data.x)
+    return {"stabler half": _lead_of_upper_half(data, model.labels_, model.sample_stability_)}
+
+
+PARTS = {part.__name__: part for part in (given, chosen, damaged, known, graph, stable)}
 
 
 def _held_out(part: Callable[[Labelled], Row], judges: Mapping[int, Any], seed: int, data: Labelled) -> Row:

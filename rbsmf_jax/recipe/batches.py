@@ -100,7 +100,7 @@ class Correction:
         parts = [task.x[own[:most]] for own in members.values()]
         drawn = rows.x[np.concatenate([own[: most // 4] for own in members.values()])]
         usual, own_columns = np.zeros(task.x.shape[1]), None
-        if rows.kind in ("wide", "words") and (sparse.issparse(drawn) or are_counts(drawn, task.levels)):
+        if rows.kind not in ("low", "table") and (sparse.issparse(drawn) or are_counts(drawn, task.levels)):
             view = _view_of_counts(drawn, rows.kind)
         else:
             usual = matrix.column_means(drawn)

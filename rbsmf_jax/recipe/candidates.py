@@ -15,13 +15,13 @@ _VIEWS = {
     "weighted": "logged columns, weighted by how much they depend on others",
     "linear": "standardised columns, weighted by how much they depend on others",
     "profile": "the rows' profiles",
+    "detailed": "the rows' profiles in fine detail",
     "levelled": "the rows' profiles with the strongest trends levelled",
     "leading": "the strongest trends in the rows' profiles",
     "logged": "standardised logarithms",
 }
 _METHODS = {
     "near": "groups of near neighbours",
-    "merged": "small groups of neighbours, merged",
     "far": "groups of wide neighbourhoods",
     "own": "groups in your graph",
     "kmeans": "compact groups",
@@ -32,7 +32,6 @@ _FINISHES = {
     "": "",
     "mixture": ", reshaped by a robust mixture",
     "topics": ", reshaped as topics",
-    "communities": ", reshaped as communities",
 }
 
 
@@ -41,14 +40,17 @@ class Candidate:
     view: str
     method: str
     finish: str = ""
+    merges: bool = False
+    """Whether a graph is cut into 2k clusters, which are then merged along it."""
 
     @classmethod
     def named(cls, name: str) -> "Candidate":
-        return cls(*name.split())
+        view, method, *rest = name.split()
+        return cls(view, method, "".join(word for word in rest if word != "merged"), "merged" in rest)
 
     @property
     def name(self) -> str:
-        return f"{self.view} {self.method} {self.finish}".strip()
+        return " ".join(filter(None, [self.view, self.method, "merged" if self.merges else "", self.finish]))
 
     @property
     def description(self) -> str:
@@ -56,31 +58,29 @@ class Candidate:
         >>> Candidate.named("raw kmeans mixture").description
         'compact groups, reshaped by a robust mixture, in the values as they are'
         """
-        return f"{_METHODS[self.method]}{_FINISHES[self.finish]}, in {_VIEWS[self.view]}"
+        merging = ", cut finely and merged" if self.merges else ""
+        return f"{_METHODS[self.method]}{merging}{_FINISHES[self.finish]}, in {_VIEWS[self.view]}"
 
     @property
     def uses_graph(self) -> bool:
-        return self.method in ("near", "merged", "far", "own")
+        return self.method in ("near", "far", "own")
 
     @property
     def gains_from_rows(self) -> bool:
         """A near graph gets finer with more rows. Other methods, and mixtures, see as much in a sample."""
-        return self.method in ("near", "merged") and self.finish in ("", "communities")
+        return self.method == "near" and not self.finish
 
     def embedding(self, geometry: Geometry) -> np.ndarray:
         """The diffusion map of a candidate that uses a graph."""
-        return geometry.embedding(self.view, "far" if self.method == "far" else geometry.reach)
+        return geometry.embedding(self.view, self.method)
 
     def partition(self, geometry: Geometry, guess: np.ndarray | None = None) -> np.ndarray:
         """The first partition, which no label guides. `guess` comes from a sample of the rows."""
         k, counts = geometry.k, geometry.counts
-        if guess is not None and not self.gains_from_rows:
-            return guess
-        if self.method == "merged":
-            finer = partitions.kmeans(
-                self.embedding(geometry), counts, min(2 * k, len(counts)), geometry.seed
-            )
-            return partitions.merged(geometry.graph(self.view, "near"), finer, k)
+        if self.merges:
+            pieces = min(2 * k, len(counts))
+            finer = partitions.kmeans(self.embedding(geometry), counts, pieces, geometry.seed)
+            return partitions.merged(geometry.graph(self.view, self.method), finer, k)
         if self.uses_graph:
             return partitions.kmeans(self.embedding(geometry), counts, k, geometry.seed, guess)
         if self.method == "kmeans":
@@ -96,8 +96,6 @@ class Candidate:
             return labels
         if self.finish == "mixture":
             improved = mixtures.robust(geometry, self.view, labels, k, held)
-        elif self.finish == "communities":
-            improved = mixtures.communities(geometry, self.view, labels, k, held)
         else:
             improved = mixtures.topics(geometry, labels, k, held)
         return improved if len(np.unique(improved)) == k else labels

@@ -17,7 +17,7 @@ def among_candidates(contest: Contest) -> np.ndarray:
     ):
         shared = criteria.overlaps(labels, other, geometry.counts)
         agreement += say * (shared / shared.max(axis=1, keepdims=True).clip(1))[labels, other]
-    views = dict.fromkeys(c.view for c in contest.candidates if c.method in ("near", "merged"))
+    views = dict.fromkeys(c.view for c in contest.candidates if c.method == "near")
     shares = [among_neighbours(geometry.graph(view, "near"), geometry.counts, labels) for view in views]
     return agreement * np.mean(shares, axis=0) if shares else agreement
 

@@ -14,6 +14,8 @@ class Tuned:
     """With at most this many, or with categories, it is a `table`."""
     word_zeros: float = 0.9
     """Wider data with this share of zeros, and no negative value, is `words`."""
+    leading_share: float = 0.1
+    """Other wide data is `diffuse` if no principal axis holds this share of its variance."""
 
     # Gross outliers and missing cells
     outlier_score: float = 3.0
@@ -51,7 +53,6 @@ class Tuned:
     """In a near graph, and in a far one; but never more than a cluster of the mean size can supply."""
     one_sided_weight: float = 0.1
     """The weight of an edge that only one end asks for, beside 1 more for a mutual one."""
-    diffusion_steps: int = 12
 
     # Mixtures and trees
     least_variance: float = 1e-3
@@ -60,8 +61,6 @@ class Tuned:
     """Every document counts as this many words, which keeps its memberships soft."""
     topic_smoothing: float = 0.3
     """How much of the overall word distribution joins each topic's."""
-    community_sharpness: float = 12.0
-    """How strongly a sample prefers the community that its walks favour."""
     even_gini: float = 0.3
     uneven_gini: float = 0.7
     """The inequality of cluster sizes that each of the two spanning-tree candidates allows."""
@@ -115,10 +114,11 @@ class Constants(Tuned):
     most_table_columns: int = 400
     """A table compares every pair of its columns, so wider data is not one even if it has categories."""
     most_axes: int = 256
+    detailed_axes: int = 100
     mixture_axes: int = 32
     filling_axes: int = 40
     tested_axes: int = 8
-    """The axes of a view, of a mixture, of the model that fills missing cells, and of the structure test."""
+    """The axes of any view, of the detailed one, of a mixture, of missing cells and of the structure test."""
 
     # Steps and attempts
     restarts: int = 4

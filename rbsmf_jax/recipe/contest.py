@@ -90,16 +90,12 @@ def attempt(
     """For each set of known labels, each candidate's partition. A view's candidates share a core."""
 
     def of_view(view: str) -> dict[Candidate, list[np.ndarray]]:
-        firsts: dict[str, np.ndarray] = {}
+        first = functools.cache(lambda start: start.partition(geometry))
         found: dict[Candidate, list[np.ndarray]] = {}
         for candidate in candidates:
             if candidate.view == view:
-                if candidate.method not in firsts:
-                    firsts[candidate.method] = candidate.partition(geometry)
-                first = firsts[candidate.method]
-                found[candidate] = [
-                    partial_labels.guided(candidate, geometry, first, given) for given in trials
-                ]
+                unaided = first(dataclasses.replace(candidate, finish=""))
+                found[candidate] = [partial_labels.guided(candidate, geometry, unaided, g) for g in trials]
         return found
 
     views = [view for view, _ in Counter(candidate.view for candidate in candidates).most_common()]

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from rbsmf_jax.recipe import answers, confidence, count, partial_labels, refine, structure
+from rbsmf_jax.recipe import answers, confidence, count, criteria, partial_labels, refine, structure
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.contest import Contest
 from rbsmf_jax.recipe.geometry import Geometry
@@ -80,10 +80,7 @@ def judged_sample(task: Task, rows: Rows, k: int) -> Geometry:
 def _on_all_rows(
     task: Task, rows: Rows, contest: Contest, given: np.ndarray
 ) -> tuple[Geometry, np.ndarray, np.ndarray]:
-    """All distinct rows, the winner's partition of them, and the other candidates' support for it.
-
-    A finer graph can also miss a gap that the sample showed. Then the sample's partition is extended instead.
-    """
+    """All distinct rows, the winner's partition of them, and the other candidates' support for it."""
     sample, winner, labels = contest.geometry, contest.candidates[0], contest.partitions[0]
     support = confidence.among_candidates(contest)
     if len(sample.rows) == len(rows.distinct):
@@ -97,10 +94,27 @@ def _on_all_rows(
     order = np.argsort(cells, kind="stable")  # close rows come together, so that gathers hit the cache
     whole = dataclasses.replace(whole, cells=cells, placed={winner.view: whole.points(winner.view)})
     whole = whole.part(order, winner.view)
-    start = partial_labels.guided(winner, whole, winner.partition(whole, guess[order]), given[whole.rows])
-    if contest.lead(start[whole.positions(sample.rows)], labels) < -RECIPE.runner_up_gap:
-        start = partial_labels.guided(winner, whole, guess[order], given[whole.rows])
+    start = _redrawn(contest, whole, guess[order], given[whole.rows])
     return whole, start, (prototypes.averaging @ support)[whole.cells]
+
+
+def _redrawn(contest: Contest, whole: Geometry, guess: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """The winner's partition of all rows. `guess` extends that of the sample.
+
+    A near graph shows more with all rows, so it is cut anew, with and without merging, and the higher
+    modularity wins. It can also miss a gap that the sample showed, so a clearly worse cut is passed over.
+    """
+    winner, judged = contest.candidates[0], whole.positions(contest.geometry.rows)
+    if winner.gains_from_rows:
+        graph = whole.graph(winner.view, "near")
+        variants = [
+            dataclasses.replace(winner, merges=merges) for merges in (winner.merges, not winner.merges)
+        ]
+        cuts = [partial_labels.guided(v, whole, v.partition(whole, guess), given) for v in variants]
+        for cut in sorted(cuts, key=lambda cut: -criteria.on_graph(graph, cut)["modularity"]):
+            if contest.lead(cut[judged], contest.partitions[0]) >= -RECIPE.runner_up_gap:
+                return cut
+    return partial_labels.guided(winner, whole, guess, given)
 
 
 def _refined(

@@ -123,10 +123,10 @@ class Geometry:
     def eigenpairs(self, view: str, reach: str, count: int) -> tuple[np.ndarray, np.ndarray]:
         return eigenpairs.lowest(self.graph(view, reach), count, self.seed, self.cells)
 
+    @once
     def embedding(self, view: str, reach: str) -> np.ndarray:
-        """The diffusion map of a graph; of a far one, from just k eigenvectors."""
-        count = self.k if reach == "far" else self.k + min(self.k, 50)
-        return partitions.diffusion_map(*self.eigenpairs(view, reach, count), self.k)
+        """The diffusion map of a graph."""
+        return partitions.diffusion_map(*self.eigenpairs(view, reach, self.k + min(self.k, 50)), self.k)
 
     @once
     def rooted_counts(self) -> sparse.csr_array:

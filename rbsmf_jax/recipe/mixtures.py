@@ -1,12 +1,10 @@
-"""Improving a partition by EM: as a robust mixture, as topics, or as the communities of a graph."""
-
-from collections.abc import Callable
+"""Improving a partition by EM: as a robust mixture, or as topics."""
 
 import numpy as np
 
 from rbsmf_jax.driver import Status
 from rbsmf_jax.models import mixture
-from rbsmf_jax.recipe import affinity, matrix
+from rbsmf_jax.recipe import matrix
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.geometry import Geometry
 from rbsmf_jax.recipe.padding import padded, solve_mixture
@@ -29,35 +27,14 @@ def topics(geometry: Geometry, start: np.ndarray, k: int, held: np.ndarray) -> n
     sharpness = RECIPE.topic_length / words.sum(axis=1).clip(1e-30)[:, None]
     background = RECIPE.topic_smoothing * (counts @ words) / k + np.float32(1e-12)
 
-    def log_odds(posterior: np.ndarray) -> np.ndarray:
-        members = counts[:, None] * posterior
-        uses = by_word(members) + background[:, None]
-        return sharpness * by_document(np.log(uses / uses.sum(axis=0))) + np.log(members.sum(axis=0) + 1e-9)
-
-    return _soft_steps(log_odds, start, k, held)
-
-
-def communities(geometry: Geometry, view: str, start: np.ndarray, k: int, held: np.ndarray) -> np.ndarray:
-    """As `robust`, for soft steps that raise the modularity of three-step walks on the near graph."""
-    graph = geometry.graph(view, "near")
-    degrees = graph.sum(axis=1).astype(np.float32)
-    walk = matrix.multiplier(affinity.transitions(graph))
-
-    def log_odds(posterior: np.ndarray) -> np.ndarray:
-        return RECIPE.community_sharpness * (
-            walk(walk(walk(posterior))) - degrees @ posterior / degrees.sum()
-        )
-
-    return _soft_steps(log_odds, start, k, held)
-
-
-def _soft_steps(
-    log_odds: Callable[[np.ndarray], np.ndarray], start: np.ndarray, k: int, held: np.ndarray
-) -> np.ndarray:
-    """Gives the rows the softmax of their `log_odds`, until the memberships settle."""
     posterior = given = np.eye(k, dtype=np.float32)[start]
     for _ in range(_steps(len(start))):
-        last, posterior = posterior, matrix.softmax(log_odds(posterior))
+        members = counts[:, None] * posterior
+        uses = by_word(members) + background[:, None]
+        log_odds = sharpness * by_document(np.log(uses / uses.sum(axis=0))) + np.log(
+            members.sum(axis=0) + 1e-9
+        )
+        last, posterior = posterior, matrix.softmax(log_odds)
         posterior[held] = given[held]
         if np.abs(posterior - last).sum() < 2 * RECIPE.settled * len(start):
             break

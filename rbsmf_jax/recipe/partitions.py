@@ -43,12 +43,12 @@ def kmeans(
 
 
 def diffusion_map(values: np.ndarray, vectors: np.ndarray, k: int) -> np.ndarray:
-    """Unit rows from a Laplacian's lowest eigenvectors, each weighted by (1 − λ)^t.
+    """Unit rows from a Laplacian's lowest eigenvectors, each weighted by exp(−λ / λ_k).
 
     Eigenvectors past the k-th help where clusters overlap, and would split a large cluster where they do not.
     So they fade with the gap λ_k / λ_(k+1), and a graph that falls into k components gives just those.
     """
-    weights = (1 - values).clip(0.5) ** RECIPE.diffusion_steps
+    weights = np.exp(-values / values[:k].max())
     if len(values) > k:
         weights[k:] *= (values[k - 1] / values[k]) ** 2 * values[k] / values[k:]
     return unit_rows(vectors * weights.astype(np.float32))

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from rbsmf_jax.recipe import matrix, scale, views
+from rbsmf_jax.recipe.axes import principal_axes
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.impute import Imputer
 from rbsmf_jax.recipe.matrix import Matrix
@@ -25,7 +26,7 @@ class Rows:
     sources: np.ndarray
     """For each column, the user's column that it encodes."""
     kind: str
-    """One of low, table, wide and words. It decides which candidates run."""
+    """One of low, table, wide, diffuse and words. It decides which candidates run."""
     each_column: bool
     """Whether columns may be rescaled."""
     imputer: Imputer
@@ -66,6 +67,8 @@ class Rows:
             ordinary[:] = True
         drawn = x[_draw(x, order[ordinary[order]], RECIPE.judged_rows)]
         imputer = Imputer.fit(drawn, scale.watchful(views.base_scaler(drawn, kind, each_column)), missing)
+        if kind == "wide" and _is_diffuse(imputer(drawn) if missing else drawn):
+            kind = "diffuse"
         taking_part = np.flatnonzero(ordinary | (tags >= 0))
         keys = hashes + (tags + 1).astype(np.uint64)
         _, first, inverse = np.unique(keys[taking_part], return_index=True, return_inverse=True)
@@ -133,6 +136,15 @@ class Rows:
 def are_empty(x: Matrix) -> np.ndarray:
     """Whether each row is all zeros."""
     return np.asarray((x != 0).sum(axis=1)) == 0
+
+
+def _is_diffuse(x: Matrix) -> bool:
+    """Whether no direction dominates, as in neural embeddings. There is then nothing to level."""
+    x = x[matrix.spaced(x.shape[0], RECIPE.centre_rows)]
+    x = scale.to_unit_range(x, each_column=False)(x)
+    mean = matrix.column_means(x)
+    variance = np.sum(matrix.column_means(matrix.map_cells(np.square, x)) - mean**2)
+    return bool(principal_axes(x, -mean, 1)[0][0] ** 2 < RECIPE.leading_share * variance * x.shape[0])
 
 
 def _allowance(x: Matrix, most: int) -> int:

@@ -109,6 +109,13 @@ class Viewer:
     def profile(self) -> View:
         """The angle between rows of one depth; word counts are rooted, and rare words weigh more."""
         view, values = self._profiles
+        return view.reweighted(np.ones(len(values[: self._count])))
+
+    @property
+    @once
+    def detailed(self) -> View:
+        """The profiles with all their axes, of which diffuse data has more."""
+        view, values = self._profiles
         return view.reweighted(np.ones(len(values)))
 
     @property
@@ -116,7 +123,7 @@ class Viewer:
     def levelled(self) -> View:
         """The profiles with their k strongest axes levelled."""
         view, values = self._profiles
-        return view.reweighted(_levelling(values, self.k))
+        return view.reweighted(_levelling(values[: self._count], self.k))
 
     @property
     @once
@@ -185,14 +192,19 @@ class Viewer:
     @property
     @once
     def _profiles(self) -> tuple[View, np.ndarray]:
-        return self._principal(self.profile_scaler)
+        least = RECIPE.detailed_axes if self.kind == "diffuse" else 0
+        return self._principal(self.profile_scaler, least_axes=least)
 
     def _standardised(self, scaler: Scaler, weights: np.ndarray) -> View:
         spreads = weights * columns.spreads(self.as_observed) * np.sqrt(1 - self.tie_noise)
         return self._principal(scaler, spreads, standardise=True)[0]
 
     def _principal(
-        self, scaler: Scaler, weights: np.ndarray | float = 1.0, standardise: bool = False
+        self,
+        scaler: Scaler,
+        weights: np.ndarray | float = 1.0,
+        standardise: bool = False,
+        least_axes: int = 0,
     ) -> tuple[View, np.ndarray]:
         """The principal axes of the scaled and weighted columns, and their singular values."""
         scaled = scaler(self.x)
@@ -207,7 +219,7 @@ class Viewer:
         weights = np.broadcast_to(weights, mean.shape).astype(np.float32)
         if (weights != 1).any():
             scaled = matrix.scale_columns(scaled, weights)
-        values, axes = principal_axes(scaled, offset * weights, self._count)
+        values, axes = principal_axes(scaled, offset * weights, max(self._count, least_axes))
         axes = weights[:, None] * axes
         return View(scaler, axes, (-mean @ axes).astype(np.float32)), values
 
