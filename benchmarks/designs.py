@@ -24,9 +24,9 @@ DESIGNS = {
             "linear near merged",
             "raw kmeans mixture",
             "weighted near mixture",
-            "raw tree",
-            "linear tree",
             "weighted tree",
+            "linear tree",
+            "linear uneven",
             "linear loose",
         ),
         criteria=(

@@ -8,6 +8,8 @@ from rbsmf_jax.recipe import mixtures, partitions, trees
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.geometry import Geometry
 
+TREES = ("tree", "uneven", "loose")
+"""The methods that follow a spanning tree. Each allows more unequal sizes than the last."""
 _VIEWS = {
     "raw": "the values as they are",
     "whitened": "rescaled columns with the strongest trends levelled",
@@ -26,6 +28,7 @@ _METHODS = {
     "own": "groups in your graph",
     "kmeans": "compact groups",
     "tree": "connected groups of similar sizes",
+    "uneven": "connected groups of unequal sizes",
     "loose": "connected groups of any size",
 }
 _FINISHES = {
@@ -85,7 +88,7 @@ class Candidate:
             return partitions.kmeans(self.embedding(geometry), counts, k, geometry.seed, guess)
         if self.method == "kmeans":
             return partitions.kmeans(geometry.points(self.view), counts, k, geometry.seed)
-        gini = RECIPE.even_gini if self.method == "tree" else RECIPE.uneven_gini
+        gini = np.linspace(RECIPE.even_gini, RECIPE.loose_gini, len(TREES))[TREES.index(self.method)]
         return trees.genie(geometry.tree(self.view), counts, k, gini)
 
     def finished(self, geometry: Geometry, labels: np.ndarray, held: np.ndarray) -> np.ndarray:

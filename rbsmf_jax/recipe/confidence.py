@@ -1,7 +1,7 @@
 """How sure a fit is of each row's cluster, from 0 to 1. The confidence is the product of these parts."""
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from rbsmf_jax.recipe import affinity, criteria, matrix
 from rbsmf_jax.recipe.constants import RECIPE
@@ -12,9 +12,7 @@ def among_candidates(contest: Contest) -> np.ndarray:
     """How far the good candidates, and the neighbours in their views, keep a row in its cluster."""
     geometry, labels = contest.geometry, contest.partitions[0]
     agreement = np.zeros(len(labels))
-    for say, other in zip(
-        special.softmax(contest.scores / RECIPE.temperature), contest.partitions, strict=True
-    ):
+    for say, other in zip(contest.odds, contest.partitions, strict=True):
         shared = criteria.overlaps(labels, other, geometry.counts)
         agreement += say * (shared / shared.max(axis=1, keepdims=True).clip(1))[labels, other]
     views = dict.fromkeys(c.view for c in contest.candidates if c.method == "near")

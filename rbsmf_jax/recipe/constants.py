@@ -62,8 +62,8 @@ class Tuned:
     topic_smoothing: float = 0.3
     """How much of the overall word distribution joins each topic's."""
     even_gini: float = 0.3
-    uneven_gini: float = 0.7
-    """The inequality of cluster sizes that each of the two spanning-tree candidates allows."""
+    loose_gini: float = 0.7
+    """The least and the most inequality of cluster sizes that a spanning-tree candidate allows."""
 
     # The judge
     least_cut: float = 0.002
@@ -73,7 +73,7 @@ class Tuned:
     sample_handicap: float = 0.01
     """What a near graph's score gains if it was judged on a sample, which undersells it."""
     temperature: float = 0.03
-    """A candidate whose score is this far below the best has 1/e of its say in the confidence."""
+    """A candidate whose score is this far below the best has 1/e of its say."""
     remoteness: float = 0.25
     """Confidence falls with this power of a row's distance from its cluster's mean."""
     runner_up_gap: float = 0.12

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+from scipy import special
 
 from rbsmf_jax.recipe import criteria, judge, partial_labels
 from rbsmf_jax.recipe.candidates import Candidate
@@ -56,6 +57,11 @@ class Contest:
             measured=[measured[at] for at in order],
             scores=scores[order],
         )
+
+    @property
+    def odds(self) -> np.ndarray:
+        """Each candidate's say in the confidence and the stability. They sum to 1."""
+        return special.softmax(self.scores / RECIPE.temperature)
 
     def lead(self, labels: np.ndarray, rival: np.ndarray) -> float:
         """How much better the judge likes one variant of the winner's partition than another."""

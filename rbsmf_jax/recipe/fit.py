@@ -59,7 +59,7 @@ def _fit(task: Task) -> Grouping:
 
     if task.resamples and grouping.coordinates:
         labels = grouping.labels[whole.rows]
-        clusters, points = stability(task, contest.candidates[0], whole, labels, given[whole.rows])
+        clusters, points = stability(task, contest, whole, labels, given[whole.rows])
         samples = points[grouping.coordinates.graph.places]
         grouping = dataclasses.replace(grouping, cluster_stability=clusters, sample_stability=samples)
     return grouping

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from rbsmf_jax.recipe import criteria, partial_labels
-from rbsmf_jax.recipe.candidates import Candidate
+from rbsmf_jax.recipe.candidates import TREES
 from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.contest import Contest
 from rbsmf_jax.recipe.geometry import Geometry
 from rbsmf_jax.recipe.prototypes import Prototypes
 from rbsmf_jax.recipe.task import Task
@@ -17,33 +18,34 @@ SHARE = 0.8
 
 
 def stability(
-    task: Task, winner: Candidate, geometry: Geometry, labels: np.ndarray, given: np.ndarray
+    task: Task, contest: Contest, geometry: Geometry, labels: np.ndarray, given: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each cluster's mean Jaccard index with its match in a refit (Hennig 2007), and each row's agreement.
 
-    A refit runs the winner on a random 80% of the rows, or on a bounded number, and places the rest by its
-    prototypes. It is matched to `labels` through a k×k table, so there is no n×n consensus matrix.
+    A refit runs on a random 80% of the rows, or on a bounded number, and places the rest by its prototypes.
+    Another candidate might have won there, so the candidates share the refits by the judge's odds. Each refit
+    is matched to `labels` through a k×k table, so there is no n×n consensus matrix.
     """
-    n, k, rng = len(labels), geometry.k, np.random.default_rng(geometry.seed)
-    most = {"own": n, "tree": RECIPE.judged_rows, "loose": RECIPE.judged_rows}.get(
-        winner.method, RECIPE.fitted_rows
-    )
-    size = max(min(round(SHARE * n), most), k, 2)
-    points = geometry.points(winner.view)
+    n, k = len(labels), geometry.k
+    seeds = np.random.default_rng(geometry.seed).integers(2**31, size=task.resamples).tolist()
+    turns = np.searchsorted(np.cumsum(contest.odds), (np.arange(task.resamples) + 0.5) / task.resamples)
 
-    def refit(seed: int) -> tuple[np.ndarray, np.ndarray]:
+    def refit(at: int) -> tuple[np.ndarray, np.ndarray]:
         task.progress("resampling")
-        drawn = np.sort(np.random.default_rng(seed).choice(n, size, replace=False))
-        part = dataclasses.replace(geometry.part(drawn, winner.view), seed=seed)
-        found = partial_labels.guided(winner, part, winner.partition(part), given[drawn])
-        prototypes = Prototypes.fit(points[drawn], part.counts, found)
-        again = prototypes.labels[prototypes.closest(points)]
+        candidate = contest.candidates[turns[at]]
+        most = {"own": n, **dict.fromkeys(TREES, RECIPE.judged_rows)}.get(
+            candidate.method, RECIPE.fitted_rows
+        )
+        size = max(min(round(SHARE * n), most), k, 2)
+        drawn = np.sort(np.random.default_rng(seeds[at]).choice(n, size, replace=False))
+        part = dataclasses.replace(geometry.part(drawn, candidate.view), seed=seeds[at])
+        found = partial_labels.guided(candidate, part, candidate.partition(part), given[drawn])
+        prototypes = Prototypes.fit(part.points(candidate.view), part.counts, found)
+        again = prototypes.labels[prototypes.closest(geometry.points(candidate.view))]
         again[drawn] = found
         return _compared(labels, again, geometry.counts)
 
-    jaccards, agreements = zip(
-        *threads.each(refit, rng.integers(2**31, size=task.resamples).tolist()), strict=True
-    )
+    jaccards, agreements = zip(*threads.each(refit, range(task.resamples)), strict=True)
     return np.mean(jaccards, axis=0), np.mean(agreements, axis=0)
 
 
