@@ -52,7 +52,8 @@ class Problem:
     - A row of weight 0 is padding. Its values must be finite; they and its edges have no effect, and its
       label means nothing. In the edge layout, the cycle that makes S feasible must leave it out.
 
-    `solve` refuses weights for a model that does not set `TAKES_WEIGHTS`.
+    A graph that has been through `with_copies` is taken as it is. `solve` refuses weights for a model that
+    does not set `TAKES_WEIGHTS`.
     """
 
     def check(self) -> None:
@@ -114,4 +115,4 @@ class Problem:
         degrees = jax.eval_shape(Graph.row_sums, self.graph)
         chex.assert_shape(degrees, (len(self.x),), custom_message="Problem.graph has a node for each sample")
         graph = self.graph.with_weights(self.graph.weights.astype(self.x.dtype))
-        return graph if self.weights is None else graph.with_copies(self.weights)
+        return graph if self.weights is None or graph.copies else graph.with_copies(self.weights)

@@ -56,6 +56,23 @@ class State:
     """The share of the memberships that the last step moved."""
 
 
+@record
+class Components:
+    """Each cluster's distribution."""
+
+    origin: jax.Array
+    """The mean of all samples."""
+    means: jax.Array
+    """k×m, from the origin."""
+    whitenings: jax.Array
+    """Σ_c^-½, k×m×m; or the one m×m that all share."""
+    log_volumes: jax.Array
+    """½ log det Σ_c."""
+    sizes: jax.Array
+    columns: jax.Array
+    """How many columns vary."""
+
+
 def init(key: jax.Array, problem: Problem, params: Params) -> State:
     """Starts from a partition."""
     x = problem.x
@@ -66,6 +83,20 @@ def init(key: jax.Array, problem: Problem, params: Params) -> State:
 
 def step(state: State, problem: Problem, params: Params) -> State:
     """Fits each cluster to its members, and then gives each sample its posterior."""
+    counts, fitted = problem.weights, components(state, problem, params)
+    joint, trust = log_joint(fitted, rows.mask(problem.x, counts), params)
+    posterior = _keep_known(jax.nn.softmax(joint, axis=1), problem)
+    return State(
+        centroids=(fitted.means + fitted.origin).T,
+        indicator=posterior,
+        trust=trust,
+        likelihood=rows.total(jax.nn.logsumexp(joint, axis=1), counts),
+        moved=rows.total(jnp.abs(posterior - state.indicator), counts) / (2 * fitted.sizes.sum()),
+    )
+
+
+def components(state: State, problem: Problem, params: Params) -> Components:
+    """The M step."""
     counts, params = problem.weights, cast(params, problem.x.dtype)
     origin = rows.mean(problem.x, counts)
     x = rows.mask(problem.x - origin, counts)
@@ -73,30 +104,7 @@ def step(state: State, problem: Problem, params: Params) -> State:
     columns = jnp.count_nonzero(varying).astype(x.dtype)
     members = rows.weigh(state.indicator, counts)
     sizes, pull = members.sum(axis=0), members * state.trust
-    means = _weighted_means(x, pull)
-    squares, log_volumes = _mahalanobis(x, means, pull, sizes, columns, params)
-    tails = (params.freedom + columns) / 2 * jnp.log1p(squares / params.freedom)
-    priors = jnp.where(sizes > 0, jnp.log(jnp.where(sizes > 0, sizes, 1) / sizes.sum()), -jnp.inf)
-    joint = priors - log_volumes - tails
-    posterior = _keep_known(jax.nn.softmax(joint, axis=1), problem)
-    return State(
-        centroids=(means + origin).T,
-        indicator=posterior,
-        trust=(params.freedom + columns) / (params.freedom + squares),
-        likelihood=rows.total(jax.nn.logsumexp(joint, axis=1), counts),
-        moved=rows.total(jnp.abs(posterior - state.indicator), counts) / (2 * sizes.sum()),
-    )
-
-
-def _weighted_means(x: jax.Array, pull: jax.Array) -> jax.Array:
-    return cross(pull, x) / jnp.maximum(pull.sum(axis=0), 1e-9)[:, None]
-
-
-def _mahalanobis(
-    x: jax.Array, means: jax.Array, pull: jax.Array, sizes: jax.Array, columns: jax.Array, params: Params
-) -> tuple[jax.Array, jax.Array]:
-    """Each sample's squared distance from each mean in that cluster's metric, and ½ log det Σ_c."""
-    eye = jnp.eye(x.shape[1], dtype=x.dtype)
+    means, eye = _weighted_means(x, pull), jnp.eye(x.shape[1], dtype=x.dtype)
 
     def whitening(covariance: jax.Array) -> tuple[jax.Array, jax.Array]:
         lower = jnp.linalg.cholesky(covariance + params.floor * eye)
@@ -106,22 +114,33 @@ def _mahalanobis(
         return cross(weights[:, None] * (x - mean), x - mean)
 
     if params.shared:
-        scatters = cross(pull.sum(axis=1)[:, None] * x, x) - cross(pull.sum(axis=0)[:, None] * means, means)
-        white, log_volume = whitening(scatters / sizes.sum())
-        return squared_distances(matmul(x, white), matmul(means, white)), log_volume
+        pooled = cross(pull.sum(axis=1)[:, None] * x, x) - cross(pull.sum(axis=0)[:, None] * means, means)
+        whitenings, log_volumes = whitening(pooled / sizes.sum())
+    else:
+        scatters, borrowed = _for_filled(scatter, sizes, means, pull.T), params.shrinkage * (columns + 2)
+        shrunk = scatters + borrowed * scatters.sum(axis=0) / sizes.sum()
+        whitenings, log_volumes = _for_filled(whitening, sizes, shrunk / (sizes + borrowed)[:, None, None])
+    return Components(origin, means, whitenings, log_volumes, sizes, columns)
 
-    scatters = _for_filled(scatter, sizes, means, pull.T)
-    borrowed = params.shrinkage * (columns + 2)
-    covariances = (scatters + borrowed * scatters.sum(axis=0) / sizes.sum()) / (sizes + borrowed)[
-        :, None, None
-    ]
 
-    def measure(mean: jax.Array, covariance: jax.Array) -> tuple[jax.Array, jax.Array]:
-        white, log_volume = whitening(covariance)
-        return jnp.sum(matmul(x - mean, white) ** 2, axis=1), log_volume
+def log_joint(fitted: Components, x: jax.Array, params: Params) -> tuple[jax.Array, jax.Array]:
+    """The E step, for any samples: log π_c t(x_i) up to a constant, and `State.trust`."""
+    x, sizes, freedom = x - fitted.origin, fitted.sizes, cast(params, x.dtype).freedom
 
-    squares, log_volumes = _for_filled(measure, sizes, means, covariances)
-    return squares.T, log_volumes
+    def measure(mean: jax.Array, whitening: jax.Array) -> jax.Array:
+        return jnp.sum(matmul(x - mean, whitening) ** 2, axis=1)
+
+    if params.shared:
+        squares = squared_distances(matmul(x, fitted.whitenings), matmul(fitted.means, fitted.whitenings))
+    else:
+        squares = _for_filled(measure, sizes, fitted.means, fitted.whitenings).T
+    tails = (freedom + fitted.columns) / 2 * jnp.log1p(squares / freedom)
+    priors = jnp.where(sizes > 0, jnp.log(jnp.where(sizes > 0, sizes, 1) / sizes.sum()), -jnp.inf)
+    return priors - fitted.log_volumes - tails, (freedom + fitted.columns) / (freedom + squares)
+
+
+def _weighted_means(x: jax.Array, pull: jax.Array) -> jax.Array:
+    return cross(pull, x) / jnp.maximum(pull.sum(axis=0), 1e-9)[:, None]
 
 
 def _for_filled(work: Callable[..., Any], sizes: jax.Array, *clusters: jax.Array) -> Any:

@@ -16,12 +16,16 @@ CACHE_BLOCK = 256
 """Rows of a graph whose gathered neighbours fit in the cache together."""
 
 
-def quickly_compiled(function: Callable[..., Any], optimisation: int = 3) -> Callable[..., Any]:
+def quickly_compiled(
+    function: Callable[..., Any], optimisation: int = 3, frugal: bool = False
+) -> Callable[..., Any]:
     """`jax.jit(function)`, for an outermost call. The older emitters compile three times faster.
 
     XLA refuses an option that it does not know, so only the release on which this was measured gets them.
     """
-    options = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_prefer_vector_width": 512}
+    options: dict[str, Any] = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_prefer_vector_width": 512}
+    if frugal:  # an order of operations that needs a quarter less memory
+        options["xla_cpu_scheduler_type"] = "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"
     if optimisation < 3:  # LLVM's level
         options["xla_backend_optimization_level"] = optimisation
     return jax.jit(function, compiler_options=options if jaxlib_release[:2] == (0, 10) else None)

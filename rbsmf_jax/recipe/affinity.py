@@ -37,7 +37,7 @@ def without_weak_edges(graph: sparse.csr_array, count: int) -> sparse.csr_array:
     """They are a third of the work on a graph of `count` neighbours, and matter only along a line."""
     graph.data[graph.data < 0.5 * RECIPE.one_sided_weight / count] = 0
     graph.eliminate_zeros()
-    return graph
+    return graph.copy()  # which lets go of their memory
 
 
 def with_duplicates(graph: sparse.csr_array, counts: np.ndarray) -> sparse.csr_array:

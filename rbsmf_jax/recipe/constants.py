@@ -124,8 +124,9 @@ class Constants(Tuned):
     restarts: int = 4
     """Of k-means, from k-means++."""
     mixture_steps: int = 20
-    mixture_work: int = 2**21
-    """The most steps of a mixture, and the most rows times steps."""
+    mixture_rows: int = 30_000
+    topic_work: int = 2**21
+    """The most steps of a mixture, the rows that fit a robust one, and topics' most rows times steps."""
     settled: float = 2e-3
     """A mixture stops sooner once a step moves less than this share of the memberships."""
     own_covariances: int = 32

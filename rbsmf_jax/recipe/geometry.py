@@ -70,7 +70,11 @@ class Geometry:
 
     @once
     def in_noise_units(self, view: str, axes: int) -> np.ndarray:
-        """The view's leading axes, turned so that the noise is the identity.
+        return self.points(view) @ self.to_noise_units(view, axes)
+
+    @once
+    def to_noise_units(self, view: str, axes: int) -> np.ndarray:
+        """The matrix that keeps the view's leading axes, and turns them so that the noise is the identity.
 
         The noise is the covariance below which no cluster is believed: a floor, and what the ties of discrete
         columns hide.
@@ -81,7 +85,8 @@ class Geometry:
         )
         discrete, loadings = self._discrete_columns(view)
         noise += loadings[:, :axes].T * self.viewer.tie_noise[discrete] @ loadings[:, :axes]
-        return points @ np.linalg.inv(np.linalg.cholesky(noise)).T.astype(np.float32)
+        leading = np.eye(self.points(view).shape[1], len(noise))
+        return (leading @ np.linalg.inv(np.linalg.cholesky(noise)).T).astype(np.float32)
 
     @once
     def _discrete_columns(self, view: str) -> tuple[np.ndarray, np.ndarray]:

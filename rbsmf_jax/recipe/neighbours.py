@@ -44,7 +44,7 @@ def find_among(points: np.ndarray, count: int) -> Found:
     if not is_approximate(points):
         indices, squares = find(points, points, count + 1)
     elif jax.default_backend() == "cpu":
-        indices, squares = _by_cells(points, count + 1)
+        indices, squares = _by_cells(points, points, count + 1)
     else:
         return jax.device_get(jax.jit(search, static_argnums=1)(points, count, np.ones(len(points), bool)))
     others = indices != np.arange(len(points))[:, None]
@@ -93,33 +93,38 @@ def _nearest_first(indices: np.ndarray, squares: np.ndarray, count: int) -> Foun
     return indices.take(order), squares.take(order)
 
 
-def _by_cells(points: np.ndarray, count: int) -> Found:
-    """Each point is listed in the cells of its few nearest centres, and searches the nearest one's list."""
+def _by_cells(points: np.ndarray, queries: np.ndarray, count: int) -> Found:
+    """Each point is listed in the cells of its few nearest centres, and a query searches its own cell's list.
+
+    Many centres are themselves searched by cells.
+    """
     n = len(points)
     centres = points[:: max(RECIPE.cell_rows, math.isqrt(n) // 3)]
     drawn = points[matrix.spaced(n, 16 * len(centres))]
     for _ in range(3):  # Lloyd's steps
         homes = np.unique(find(centres, drawn, 1)[0][:, 0], return_inverse=True)[1]
         centres = matrix.means(drawn, homes, homes.max() + 1, np.ones(len(drawn))).astype(np.float32)
-    cells = find(centres, points, min(RECIPE.listings, len(centres)))[0]
-    indices, squares = np.empty((n, count), np.int32), np.empty((n, count), np.float32)
+    search = _by_cells if len(centres) > 2 * RECIPE.listings * RECIPE.cell_rows else find
+    cells = search(centres, points, min(RECIPE.listings, len(centres)))[0]
+    homes = cells[:, :1] if queries is points else search(centres, queries, 1)[0]
+    indices, squares = np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)
+    most = max(2 * RECIPE.listings * n // len(centres), 4 * count)  # in noise a few cells list most rows
 
     def search_cell(cell: tuple[np.ndarray, np.ndarray]) -> None:
         members, listed = cell
         if len(listed) < 2 * count:
             listed = np.arange(n)
-        most = max(2 * RECIPE.listings * n // len(centres), 4 * count)  # in noise a few cells list most rows
         for part in np.array_split(members, len(members) // (most // 2) + 1):
             rivals = listed
-            if most < len(listed) < n:
+            if most < len(listed) < n and queries is points:
                 rivals = np.union1d(part, listed[matrix.spaced(len(listed), most - len(part))])
             if len(part):
-                found, squares[part] = find(points[rivals], points[part], count)
+                found, squares[part] = find(points[rivals], queries[part], count)
                 indices[part] = rivals[found]
 
     def rows_of_each(cells: np.ndarray) -> list[np.ndarray]:
         table = as_matrix(cells, np.ones(cells.shape, bool), len(centres)).tocsc()
         return np.split(table.indices, table.indptr[1:-1])
 
-    threads.each(search_cell, list(zip(rows_of_each(cells[:, :1]), rows_of_each(cells), strict=True)))
+    threads.each(search_cell, list(zip(rows_of_each(homes), rows_of_each(cells), strict=True)))
     return indices, squares

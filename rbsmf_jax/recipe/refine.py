@@ -10,8 +10,7 @@ from scipy import sparse
 
 from rbsmf_jax.driver import Result, Status
 from rbsmf_jax.models import rbsmf
-from rbsmf_jax.recipe import affinity, matrix
-from rbsmf_jax.recipe.padding import is_sharded, padded, solve_rbsmf
+from rbsmf_jax.recipe import affinity, matrix, padding
 from rbsmf_jax.support.errors import InputError
 
 
@@ -46,17 +45,25 @@ def factorize(
 ) -> Factorization:
     """RBSMF on points that stand for `counts` samples each. The `held` ones keep their starting cluster."""
     n, k = len(points), int(start.max()) + 1
-    typical = matrix.misfits(points, counts, start)[1]
-    problem = padded(points / np.float32(typical), counts, k, start, held, least_columns=64)
-    edges = affinity.to_edges(_between_copies(graph, counts), len(problem.x))
-    problem = dataclasses.replace(problem, graph=edges)
-    params = rbsmf.Params.label_free(float(counts.sum()), k)
-    if is_sharded(problem) and jax.process_count() > 1:
+    problem = _on_device(points, counts, graph, start, held)
+    if padding.is_sharded(problem) and jax.process_count() > 1:
         _check_processes_agree(start)
-    result = solve_rbsmf(problem, params)
-    indicator, learned = result.state
-    fitted = Factorization.of(result, indicator, affinity.from_edges(learned, n), n, k)
+    result = padding.solve_rbsmf(problem, rbsmf.Params.label_free(float(counts.sum()), k))
+    indicator, weights = result.state
+    learned = affinity.from_edges(problem.graph.with_weights(weights), n)
+    fitted = Factorization.of(result, indicator, learned, n, k)
     return dataclasses.replace(fitted, labels=np.where(held, start, fitted.labels))
+
+
+def _on_device(
+    points: np.ndarray, counts: np.ndarray, graph: sparse.csr_array, start: np.ndarray, held: np.ndarray
+) -> Any:
+    """The padded problem, with a median residual of 1. None of it stays on the host."""
+    edges = affinity.to_edges(_between_copies(graph, counts), padding.rows_for(len(points)))
+    edges = padding.with_copies(edges, matrix.pad(counts.astype(np.float32), edges.n))
+    typical = np.float32(matrix.misfits(points, counts, start)[1])
+    problem = padding.padded(points / typical, counts, int(start.max()) + 1, start, held, least_columns=64)
+    return jax.device_put(dataclasses.replace(problem, graph=edges))
 
 
 def _check_processes_agree(start: np.ndarray) -> None:

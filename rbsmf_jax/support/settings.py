@@ -3,8 +3,10 @@
 import contextlib
 import functools
 import os
+import re
 import warnings
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -48,11 +50,29 @@ def keep_compiled_code() -> None:
     """Turns on JAX's persistent cache, in `compiled_folder` unless JAX_COMPILATION_CACHE_DIR names one."""
     import jax
 
-    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    warnings.filterwarnings("ignore", "Error writing persistent compilation cache")
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     if jax.config.values["jax_compilation_cache_dir"] is None and (folder := compiled_folder()):
         prune(folder)
         jax.config.update("jax_compilation_cache_dir", str(folder))
+        _delete_damaged_entries(folder)
+
+
+def _delete_damaged_entries(folder: Path) -> None:
+    """JAX only warns of one, and would never replace it. Once it is gone, JAX writes it again."""
+    show = warnings.showwarning
+
+    def delete_or_show(message: Warning | str, *place: Any) -> None:
+        damaged = re.match(r"Error reading persistent compilation cache entry for '([\w-]+)'", str(message))
+        if not damaged:
+            show(message, *place)
+            return
+        with contextlib.suppress(OSError):
+            for entry in folder.glob(f"{damaged[1]}-*"):
+                entry.unlink()
+
+    warnings.filterwarnings("always", "Error reading persistent compilation cache")
+    warnings.showwarning = delete_or_show  # type: ignore[assignment]
 
 
 def study_flags() -> str:

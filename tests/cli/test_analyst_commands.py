@@ -368,6 +368,16 @@ def test_a_cache_that_cannot_be_made_stops_nothing(tmp_path):
     assert (done.stdout, done.stderr) == ("2\n", "")
 
 
+def test_a_damaged_entry_of_a_study_is_written_again(tmp_path):
+    code = "import jax, rbsmf_jax.support.settings as c; c.keep_compiled_code(); print(jax.jit(abs)(-2))"
+    python(code, tmp_path)
+    (entry,) = (tmp_path / "rbsmf" / "compiled").glob("*abs*")
+    size = entry.stat().st_size
+    entry.write_bytes(entry.read_bytes()[:50])
+    done = python(code, tmp_path)
+    assert (done.stdout, done.stderr) == ("2\n", "") and entry.stat().st_size > size / 2
+
+
 def test_predict_takes_blank_batches_and_says_when_one_is_too_small(run):
     table(site=["x", "y"] * 45).to_csv("sites.csv", index=False)
     run("cluster sites.csv --k 3 --batch site --save model.npz")

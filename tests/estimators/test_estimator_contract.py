@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import socket
 import subprocess
 import sys
 
@@ -48,7 +49,7 @@ def test_new_samples_join_their_groups(model):
 
 
 def test_fitted_samples_get_their_own_results_back():
-    x = np.random.default_rng(0).random((90, 8))
+    x = make_blobs(90, 8, cluster_std=6, random_state=0)[0]
     x[::7, 2] = np.nan
     model = RBSMF(3, random_state=0).fit(x)
     labels, confidence, scores = model.assess(x)
@@ -167,8 +168,13 @@ def test_other_files_are_refused(tmp_path):
         RBSMF.load(tmp_path / "newer.npz")
 
 
-ON_TWO_DEVICES = """
-import sys, numpy as np
+ON_SEVERAL_DEVICES = """
+import sys, jax, numpy as np
+if len(sys.argv) > 3:
+    address, index = sys.argv[3], int(sys.argv[4])
+    jax.distributed.initialize(
+        address, 2, index, coordinator_bind_address=address, cluster_detection_method="deactivate"
+    )
 from rbsmf_jax import RBSMF
 from rbsmf_jax.recipe import constants, padding
 vars(constants.RECIPE)["exact_search_rows"] = 200
@@ -179,12 +185,27 @@ np.savez(sys.argv[2], indicator=model.indicator_, links=model.neighbours()[0].to
 """
 
 
-def test_several_devices_share_a_large_fit(model, tmp_path):
+@pytest.mark.parametrize(("processes", "devices"), [(1, 3), (2, 1)])
+def test_several_devices_share_a_large_fit(model, tmp_path, processes, devices):
     np.save(tmp_path / "x.npy", X[OLD])
-    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "XDG_CACHE_HOME": str(tmp_path)}
-    command = [sys.executable, "-c", ON_TWO_DEVICES, tmp_path / "x.npy", tmp_path / "out.npz"]
-    subprocess.run(command, env=environment, check=True)
-    found = np.load(tmp_path / "out.npz")
-    assert len(found["calls"]) == 1
-    np.testing.assert_allclose(found["indicator"], model.indicator_, atol=1e-4)
-    np.testing.assert_allclose(found["links"], model.neighbours()[0].toarray(), atol=1e-3)
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "XDG_CACHE_HOME": str(tmp_path)}
+    command = [sys.executable, "-c", ON_SEVERAL_DEVICES, tmp_path / "x.npy"]
+    workers = [
+        subprocess.Popen(
+            [*command, tmp_path / f"{i}.npz", *([address, str(i)] if processes > 1 else [])], env=environment
+        )
+        for i in range(processes)
+    ]
+    try:
+        assert [worker.wait(timeout=200) for worker in workers] == [0] * processes
+    finally:
+        for worker in workers:
+            worker.kill()
+    for i in range(processes):
+        found = np.load(tmp_path / f"{i}.npz")
+        assert len(found["calls"]) == 1
+        np.testing.assert_allclose(found["indicator"], model.indicator_, atol=1e-4)
+        np.testing.assert_allclose(found["links"], model.neighbours()[0].toarray(), atol=1e-3)

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.datasets import load_iris, make_blobs
 from sklearn.metrics import adjusted_rand_score as ari
 from threadpoolctl import threadpool_limits
@@ -146,6 +146,39 @@ def test_a_finer_graph_cannot_spoil_what_the_sample_found(small_sample, monkeypa
     monkeypatch.setattr(Candidate, "partition", lost_on_all_rows)
     monkeypatch.setattr(contest, "entrants", lambda geometry: graphs_only)
     assert ari(y, fit(x, 3).start_labels_) == 1
+
+
+def test_the_better_cut_of_all_rows_is_kept(small_sample, monkeypatch):
+    x, y = make_blobs(900, 8, centers=3, random_state=0)
+    usual, graphs_only = Candidate.partition, [Candidate.named("raw near")]
+
+    def blurred_unless_merged(candidate, geometry, guess=None):
+        labels = usual(candidate, geometry, guess)
+        return labels if candidate.merges else np.where(np.arange(len(labels)) % 9, labels, (labels + 1) % 3)
+
+    monkeypatch.setattr(Candidate, "partition", blurred_unless_merged)
+    monkeypatch.setattr(contest, "entrants", lambda geometry: graphs_only)
+    assert ari(y, fit(x, 3).start_labels_) == 1
+
+
+def test_a_mixture_that_was_fitted_to_some_rows_places_all(small_sample, monkeypatch):
+    rng, y = np.random.default_rng(0), np.repeat([0, 1, 2], [2000, 1000, 4])
+    means, spreads = np.array([[0, 0], [4, 0], [0, 60]]), np.array([[0.5, 4], [1.5, 0.5], [1, 1]])
+    x = rng.normal(means[y], spreads[y])
+    monkeypatch.setitem(vars(constants.RECIPE), "mixture_rows", 600)
+    monkeypatch.setattr(contest, "entrants", lambda geometry: [Candidate.named("raw near mixture")])
+    known = np.where(np.arange(len(y)) % 100 == 0, y, -1)
+    odds = stats.norm.logpdf(x[:, None], means, spreads).sum(axis=2) + np.log(np.bincount(y))
+    labels = fit(x, 3, partial_labels=known).labels_
+    assert np.mean(labels == odds.argmax(axis=1)) > 0.99 and (labels[-4:] == 2).all()
+    np.testing.assert_array_equal(labels[known >= 0], y[known >= 0])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_data_with_no_dominant_axis_is_seen_in_detail(form):
+    faint, strong = planted.make("faint", FIRST), planted.make("multiples", FIRST)
+    assert fit(form(faint.x), faint.k).candidates_.name.str.startswith("detailed").any()
+    assert not fit(form(strong.x), strong.k).candidates_.name.str.startswith("detailed").any()
 
 
 @pytest.mark.parametrize("seed", SEEDS)

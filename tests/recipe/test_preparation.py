@@ -77,7 +77,9 @@ def test_an_accelerator_searches_all_pairs(monkeypatch):
     np.testing.assert_array_equal(neighbours.find_among(x, 5)[0], KDTree(x).query(x, 6)[1][:, 1:])
 
 
-def test_approximate_search_finds_most_true_neighbours():
+@pytest.mark.parametrize("cell_rows", [128, 20])  # with 20, the centres are searched by cells too
+def test_approximate_search_finds_most_true_neighbours(cell_rows, monkeypatch):
+    monkeypatch.setitem(vars(RECIPE), "cell_rows", cell_rows)
     x = np.float32(make_blobs(12_000, 8, centers=30, random_state=0)[0])
     found, truth = neighbours.find_among(x, 10)[0][::40], KDTree(x).query(x[::40], 11)[1][:, 1:]
     assert np.mean([np.isin(a, b) for a, b in zip(found, truth, strict=True)]) > 0.95
