@@ -1,4 +1,4 @@
-"""What each tuned constant earns: the change in its score when it is switched off, or moved far.
+"""What each tuned constant and special rule earns: the change in its score when it is off, or moved far.
 
     python -m benchmarks.constants FOLDER [--rows 400] [--only lift,skewness]
 
@@ -6,6 +6,7 @@ It uses the shipped judge, at most --rows rows of each labelled set, and a plant
 """
 
 import argparse
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -19,12 +20,25 @@ from sklearn.utils import _safe_indexing
 
 from benchmarks import fit_judge, labelled, planted, quality, runner, table
 from benchmarks.labelled import Labelled
+from rbsmf_jax.recipe import affinity, columns, partitions, prepared
+from rbsmf_jax.recipe.columns import unskewing
 from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.outliers import are_outliers
+from rbsmf_jax.recipe.partitions import diffusion_map
 
-NARROW, WIDE, WORDS = ("low", "table"), ("wide",), ("words",)
+NARROW, WIDE, WORDS = ("low", "table"), ("wide", "diffuse"), ("words",)
 ALL = NARROW + WIDE + WORDS
+
+
+def _from_a_sample(data: Labelled) -> dict[str, Any]:
+    with mock.patch.dict(vars(RECIPE), judged_rows=len(data.y) // 2):
+        return quality.given(data)
+
+
 SCORES: dict[str, tuple[Callable[[Labelled], dict[str, Any]], str]] = {
     "ARI": (quality.given, "ARI"),
+    "ARI, from a sample": (_from_a_sample, "ARI"),
+    "missing cells": (quality.damaged, "missing cells"),
     "confident half": (quality.given, "confident half"),
     "with alternatives": (quality.given, "with alternatives"),
     "predicted alike": (quality.given, "predicted alike"),
@@ -37,6 +51,7 @@ CHANGES: dict[str, tuple[float, tuple[str, ...], str]] = {
     "low_columns": (0, ("low",), "ARI"),
     "table_columns": (3, ("table",), "ARI"),
     "word_zeros": (1.0, WORDS, "ARI"),
+    "leading_share": (0.0, ("diffuse",), "ARI"),
     "outlier_score": (1e9, ("low",), "noise rows"),
     "usual_quantile": (0.95, ("low",), "noise rows"),
     "column_tail": (0.0, NARROW, "ARI"),
@@ -54,15 +69,14 @@ CHANGES: dict[str, tuple[float, tuple[str, ...], str]] = {
     "neighbours": (50, ("low", "wide"), "ARI"),
     "far_neighbours": (12, ("low", "words"), "ARI"),
     "one_sided_weight": (10.0, ALL, "ARI"),
-    "diffusion_steps": (0, ALL, "ARI"),
     "least_variance": (1e-9, NARROW, "ARI"),
     "topic_length": (1e3, WORDS, "ARI"),
     "topic_smoothing": (1e-3, WORDS, "ARI"),
-    "community_sharpness": (1e3, WIDE, "ARI"),
     "even_gini": (0.7, NARROW, "ARI"),
-    "uneven_gini": (0.3, ("low",), "ARI"),
+    "loose_gini": (0.3, ("low",), "ARI"),
     "least_cut": (1e-9, NARROW, "ARI"),
     "rows_per_axis": (1, WIDE, "ARI"),
+    "sample_handicap": (0.0, ("low", "wide"), "ARI, from a sample"),
     "temperature": (1e-6, ("table",), "confident half"),
     "remoteness": (0.0, ("table",), "confident half"),
     "runner_up_gap": (0.0, ("table",), "with alternatives"),
@@ -71,11 +85,39 @@ CHANGES: dict[str, tuple[float, tuple[str, ...], str]] = {
     "spreading": (0.5, ("low",), "known labels"),
     "sharpness": (0.0, ("table",), "predicted alike"),
 }
-"""The other value, the kinds of data to try it on, and its score. `sample_handicap` needs large data."""
+"""The other value, the kinds of data to try it on, and its score."""
+RULES: dict[str, tuple[tuple[Any, str, Callable[..., Any]], tuple[str, ...], str]] = {
+    "roots of counts": (
+        (prepared, "are_outliers", lambda *a: are_outliers(*a[:3], False)),
+        WIDE + WORDS,
+        "ARI",
+    ),
+    "yes/no columns": ((columns, "spreads", lambda x: np.ones(x.shape[1])), ("table",), "ARI"),
+    "floor of a logarithm": (
+        (columns, "unskewing", lambda x: dataclasses.replace(unskewing(x), floor=None)),
+        NARROW,
+        "missing cells",
+    ),
+    "crowds of duplicates": ((affinity, "with_duplicates", lambda graph, counts: graph), NARROW, "ARI"),
+    "further eigenvectors": (
+        (
+            partitions,
+            "diffusion_map",
+            lambda values, vectors, k: diffusion_map(values[:k], vectors[:, :k], k),
+        ),
+        ALL,
+        "ARI",
+    ),
+}
+"""The same for the rules that have no constant, each with a function that leaves it out."""
 
 
-def _score(part: Callable[[Labelled], dict[str, Any]], change: dict[str, float], data: Labelled) -> Any:
-    with mock.patch.dict(vars(RECIPE), change):
+def _score(part: Callable[[Labelled], dict[str, Any]], without: str, data: Labelled) -> Any:
+    with contextlib.ExitStack() as changes:
+        if without in RULES:
+            changes.enter_context(mock.patch.object(*RULES[without][0]))
+        if without in CHANGES:
+            changes.enter_context(mock.patch.dict(vars(RECIPE), {without: CHANGES[without][0]}))
         return part(data)
 
 
@@ -88,7 +130,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, default=400)
-    parser.add_argument("--only", default=",".join(CHANGES))
+    parser.add_argument("--only", default=",".join([*CHANGES, *RULES]))
     parser.add_argument("--cache", type=Path, default=Path("runs/quality"))
     options = parser.parse_args()
     sets = [_thinned(data, options.rows) for data in labelled.load(options.folder)]
@@ -97,19 +139,21 @@ def main() -> None:
     version = runner.digest((*fit_judge.SOURCES, "rbsmf_jax/recipe/judge.json"), options.rows)
 
     def row(constant: str) -> dict[str, Any]:
-        other, affected, score = CHANGES[constant]
+        other, affected, score = CHANGES.get(constant) or RULES[constant]
         part, column = SCORES[score]
 
-        def scores(change: dict[str, float]) -> pd.Series:
-            folder = options.cache / f"constants-{version}" / "-".join([part.__name__, *change])
+        def scores(without: str) -> pd.Series:
+            folder = options.cache / f"constants-{version}" / f"{part.__name__} {without}".replace("/", " ")
             own = [data for data in sets if kinds[data.name] in affected]
-            return pd.DataFrame(runner.each(functools.partial(_score, part, change), own, folder)).loc[column]
+            return pd.DataFrame(runner.each(functools.partial(_score, part, without), own, folder)).loc[
+                column
+            ]
 
-        lost = (scores({}) - scores({constant: other})).dropna()
+        lost = (scores("") - scores(constant)).dropna()
         is_case = lost.index.str.contains(" ")
         return {
             "constant": constant,
-            "from, to": f"{getattr(RECIPE, constant):g}, {other:g}",
+            "from, to": f"{getattr(RECIPE, constant):g}, {other:g}" if constant in CHANGES else "",
             "score": score,
             "sets": np.sum(~is_case),
             "earns": f"{lost[~is_case].mean():.3f} ± {lost[~is_case].sem():.3f}",

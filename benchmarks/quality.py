@@ -127,7 +127,7 @@ def graph(data: Labelled) -> Row:
 def stable(data: Labelled) -> Row:
     """With five resamples: how much more accurate the stabler half is."""
     model = RBSMF(data.k, n_resamples=5, **_OPTIONS).fit(data.x)
-    return {"stabler half": _lead_of_upper_half(data, model.labels_, model.sample_stability_)}
+    return {"stabler half": _lead_of_upper_half(data, model.labels_, np.asarray(model.sample_stability_))}
 
 
 PARTS = {part.__name__: part for part in (given, chosen, damaged, known, graph, stable)}

@@ -8,6 +8,7 @@ memory is the whole process's, data included. Needs the `bench` extra.
 """
 
 import argparse
+import dataclasses
 import importlib
 import multiprocessing
 import os
@@ -37,6 +38,12 @@ def _ours(data: Labelled, choose_k: bool = False, batches: int = 0) -> np.ndarra
     return RBSMF("auto" if choose_k else data.k, random_state=0).fit(data.x, batch=batch).labels_
 
 
+def _from_text(data: Labelled) -> np.ndarray:
+    from rbsmf_jax.io.documents import count_words
+
+    return _ours(dataclasses.replace(data, x=count_words(data.x, None)[0]))
+
+
 def _prepared(peer: Callable[[np.ndarray, int], np.ndarray]) -> Method:
     return lambda data: peer(peers.PREPARATIONS[data.family](data.x), data.k)
 
@@ -45,6 +52,7 @@ METHODS: dict[str, tuple[Method, str]] = {
     "RBSMF": (_ours, "rbsmf_jax.estimators.rbsmf"),
     "RBSMF, choosing k": (lambda data: _ours(data, choose_k=True), "rbsmf_jax.estimators.rbsmf"),
     "RBSMF, 4 batches": (lambda data: _ours(data, batches=4), "rbsmf_jax.estimators.rbsmf"),
+    "RBSMF, counting words": (_from_text, "rbsmf_jax.estimators.rbsmf"),
     "UMAP, k-means": (_prepared(peers.umap_kmeans), "umap"),
     "Leiden": (_prepared(peers.leiden), "pynndescent"),
     "EVoC": (lambda data: peers.evoc(data.x, data.k), "evoc"),
@@ -57,6 +65,7 @@ FAMILIES = {"fashion": "signals", "words": "words"}
 GROWTH = (
     ("blobs", 10_000, "RBSMF"),
     ("words", 100_000, "RBSMF"),
+    ("texts", 10_000, "RBSMF, counting words"),
     ("moons", 10_000, "RBSMF"),
     ("many", 10_000, "RBSMF"),
     ("blobs", 10_000, "RBSMF, choosing k"),

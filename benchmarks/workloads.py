@@ -37,6 +37,14 @@ def many(n: int) -> tuple[Any, np.ndarray]:
     return make_blobs(n, 64, centers=200, cluster_std=6, random_state=0)
 
 
+def texts(n: int) -> tuple[Any, np.ndarray]:
+    """`words`, written out."""
+    counts, topics = words(n)
+    names = np.array([f"w{word} " for word in range(counts.shape[1])], object)
+    documents = np.split(names[counts.indices] * counts.data.astype(int), counts.indptr[1:-1])
+    return list(map("".join, documents)), topics
+
+
 def words(n: int) -> tuple[Any, np.ndarray]:
     """Counts of 100 words from a Zipf law over 50,000; 15% of them follow one of 20 topics' own ranking."""
     rng, size, length = np.random.default_rng(0), 50_000, 100

@@ -18,7 +18,7 @@ from threadpoolctl import ThreadpoolController
 
 from rbsmf_jax.estimators import annotated, rbsmf_file
 from rbsmf_jax.estimators.rbsmf_file import Saved, Source
-from rbsmf_jax.recipe import affinity, batches, fit, matrix, neighbour_graph, paper
+from rbsmf_jax.recipe import affinity, batches, fit, matrix, neighbour_graph, paper, sampling
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.encode import Encoder
 from rbsmf_jax.recipe.grouping import Coordinates, Grouping, Standing
@@ -406,7 +406,7 @@ def _blanked(X: Any, batch_column: str | None) -> Any:
 
 def _digest(x: Matrix) -> str:
     """A hash of all rows, by which a model knows the data that it was fitted on."""
-    hashes = matrix.fingerprints(x)
+    hashes = sampling.fingerprints(x)
     return hashlib.sha256(hashes.tobytes() + str(x.shape).encode()).hexdigest()
 
 

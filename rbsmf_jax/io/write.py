@@ -30,6 +30,7 @@ _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 _CELL_LETTERS = 32_767
 # A cell starts after whichever separator the spreadsheet assumes.
 _FORMULA = re.compile(r"""(^|[,;\t\r\n])(?=[ "]*[-+=@])""")
+_NO_PLAIN_NUMBER = re.compile(r"^(?!-?[0-9]+\.?[0-9]*$).", re.MULTILINE)
 
 
 def check_output(path: AnyPath, *, inputs: Iterable[AnyPath], suffixes: Collection[str]) -> None:
@@ -69,7 +70,9 @@ def write_table(frame: pd.DataFrame, path: AnyPath) -> None:
         safe = frame.rename(columns=_defused)
         for at, kind in enumerate(frame.dtypes):
             if kind.kind not in "biuf":
-                safe.isetitem(at, frame.iloc[:, at].astype(object).map(_defused))
+                cells = frame.iloc[:, at].astype(object)
+                if _NO_PLAIN_NUMBER.search("\n".join(map(str, cells.dropna().tolist()))):
+                    safe.isetitem(at, cells.map(_defused))
         safe.to_csv(scratch, sep="," if suffix == ".csv" else "\t", index=False, lineterminator="\n")
 
 

@@ -8,8 +8,9 @@ from scipy import sparse
 from rbsmf_jax.graphs import Edges, cycle, neighbour_weights
 from rbsmf_jax.recipe import neighbours
 from rbsmf_jax.recipe.constants import RECIPE
-from rbsmf_jax.recipe.matrix import rounded_up, with_values
+from rbsmf_jax.recipe.matrix import with_values
 from rbsmf_jax.recipe.padding import SMALL_ROWS
+from rbsmf_jax.recipe.shapes import rounded_up
 from rbsmf_jax.support.errors import InputError
 
 
@@ -35,7 +36,7 @@ def affinity(indices: np.ndarray, squares: np.ndarray, count: int) -> sparse.csr
 
 def without_weak_edges(graph: sparse.csr_array, count: int) -> sparse.csr_array:
     """They are a third of the work on a graph of `count` neighbours, and matter only along a line."""
-    graph.data[graph.data < 0.5 * RECIPE.one_sided_weight / count] = 0
+    graph.data[graph.data < RECIPE.weak_edge * RECIPE.one_sided_weight / count] = 0
     graph.eliminate_zeros()
     return graph.copy()  # which lets go of their memory
 

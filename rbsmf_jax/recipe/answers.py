@@ -153,7 +153,7 @@ def _robust_centres(geometry: Geometry, prototypes: Prototypes, scaler: Scaler) 
     """
     k, pairs = geometry.k, prototypes.averaging.tocoo()
     labels = prototypes.labels[pairs.row]
-    strides = -(-np.bincount(labels) // RECIPE.centre_rows)
+    strides = -(-np.bincount(labels) // RECIPE.rough_rows)
     drawn = np.arange(len(labels)) % strides[labels] == 0
     labels, positions = labels[drawn], pairs.col[drawn]
     scaled, weights = scaler(geometry.x[geometry.rows[positions]]), geometry.counts[positions]

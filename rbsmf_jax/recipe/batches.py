@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import fft, sparse
 
-from rbsmf_jax.recipe import columns, matrix, scale
+from rbsmf_jax.recipe import columns, matrix, sampling, scale
 from rbsmf_jax.recipe.alignment import Alignment
 from rbsmf_jax.recipe.axes import principal_axes
 from rbsmf_jax.recipe.constants import RECIPE
@@ -66,7 +66,7 @@ class Columns:
         steps = scaler.invert(scaled - moves @ self.directions, every) - scaler.invert(scaled, every)
         if self.whole.any():
             salts = np.random.PCG64(0).random_raw(self.whole.sum()) | np.uint64(1)
-            chances = matrix.fingerprints(x)[:, None] * salts / 2.0**64  # the same for a row in any company
+            chances = sampling.fingerprints(x)[:, None] * salts / 2.0**64  # the same for a row in any company
             steps[:, self.whole] = np.floor(steps[:, self.whole] + chances)
         return np.where(self.labelling, 0, x + steps).astype(x.dtype)
 
@@ -89,7 +89,7 @@ class Correction:
         """The offsets are measured on ordinary rows, in an order that depends on their content alone."""
         task.progress("matching the batches")
         rows = task.rows()
-        order = np.argsort(matrix.fingerprints(task.x), kind="stable")
+        order = np.argsort(sampling.fingerprints(task.x), kind="stable")
         members = _members(batch, order[rows.ordinary[order]])
         members = {name: own for name, own in members.items() if len(own) >= RECIPE.prototype_rows}
         if 2 * sum(map(len, members.values())) < rows.ordinary.sum():

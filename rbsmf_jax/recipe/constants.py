@@ -1,4 +1,4 @@
-"""Every number of the recipe, apart from the judge's table, the models' `Params` and the batch step's."""
+"""Every number of the recipe, apart from the judge's table, the models' `Params` and the batch step's own."""
 
 import dataclasses
 
@@ -99,16 +99,21 @@ class Constants(Tuned):
     # Rows
     judged_rows: int = 2048
     fitted_rows: int = 6000
-    """The rows on which a view is fitted; ten times as many if they are sparse."""
+    sparse_allowance: int = 10
+    """The rows on which a view is fitted, and how many times as many if they are sparse."""
+    rough_rows: int = 500
+    """The rows behind a rough estimate: of a cluster's centre, of the leading share, of an unused imputer."""
     remote_parts: int = 32
+    sketch_axes: int = 16
     rows_per_part: int = 8
-    """A sample has a few rows from each of these parts of the data."""
-    centre_rows: int = 500
-    """The rows that set a cluster's centre for the outlier scores."""
+    """A sample has a few rows from each of these parts of the data, which are found in a random projection."""
     exact_search_rows: int = 10_000
     cell_rows: int = 128
     listings: int = 6
     """With more rows, neighbours are sought in about `listings` cells of `cell_rows` rows."""
+    weak_edge: float = 0.5
+    """Such a graph drops the edges below this share of a usual one-sided weight."""
+    resampled_share: float = 0.8
 
     # Columns and axes
     most_table_columns: int = 400
@@ -119,10 +124,13 @@ class Constants(Tuned):
     filling_axes: int = 40
     tested_axes: int = 8
     """The axes of any view, of the detailed one, of a mixture, of missing cells and of the structure test."""
+    spare_eigenvectors: int = 50
+    """A diffusion map has 2k eigenvectors, or k and this many."""
 
     # Steps and attempts
     restarts: int = 4
-    """Of k-means, from k-means++."""
+    restart_work: float = 3e7
+    """Of k-means, from k-means++; fewer where restarts times cells times k would be more than this."""
     mixture_steps: int = 20
     mixture_rows: int = 30_000
     topic_work: int = 2**21
@@ -137,11 +145,19 @@ class Constants(Tuned):
     """The cap on a chosen k, the values that are tried, and the attempts that have a say."""
     fewest_compared: int = 9
     """With fewer distinct rows, no values of k are compared."""
+
+    # The tests for structure
+    tested_rows: int = 1000
+    tested_counts: tuple[int, ...] = (2, 3, 6)
+    valley_bins: tuple[int, ...] = (8, 16, 32)
     nulls: int = 20
     false_alarms: float = 1e-3
-    """The simulated Gaussians of a test for structure, and the chance that one fires on data without any."""
+    """The simulated Gaussians of a test, and the chance that one fires on data without any."""
 
-    # Prototypes
+    # Answers
+    most_alternatives: int = 3
+    alike: float = 0.5
+    """Groupings with this ARI do not really differ."""
     prototype_rows: int = 3
     """The fewest rows that a prototype averages."""
     most_prototypes: int = 4096

@@ -9,13 +9,12 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from rbsmf_jax.recipe import criteria, judge, partial_labels
+from rbsmf_jax.recipe import criteria, guidance, judge
 from rbsmf_jax.recipe.candidates import Candidate
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.geometry import Geometry
 from rbsmf_jax.support import threads
 
-MOST_ALTERNATIVES = 3
 FOR_OWN_GRAPH = judge.Judge(
     weights={"whitened: cut": 1.0, "whitened: likelihood": 1e-3},
     spreads={"whitened: cut": 1.0, "whitened: likelihood": 1.0},
@@ -73,15 +72,15 @@ class Contest:
         return scores[0] - scores[1]
 
     def alternatives(self, labels: np.ndarray) -> list[int]:
-        """The best candidates that agree less than half with `labels` and with each other."""
+        """The best candidates that really differ from `labels` and from each other."""
         agreements = criteria.adjusted_rands(
             self.partitions, [*self.partitions, labels], self.geometry.counts
         )
         chosen: list[int] = []
         for at, lag in enumerate(self.scores[0] - self.scores):
-            if agreements[at, [*chosen, -1]].max() < 0.5 and lag < RECIPE.runner_up_gap:
+            if agreements[at, [*chosen, -1]].max() < RECIPE.alike and lag < RECIPE.runner_up_gap:
                 chosen.append(at)
-        return chosen[:MOST_ALTERNATIVES]
+        return chosen[: RECIPE.most_alternatives]
 
 
 def entrants(geometry: Geometry) -> list[Candidate]:
@@ -101,7 +100,7 @@ def attempt(
         for candidate in candidates:
             if candidate.view == view:
                 unaided = first(dataclasses.replace(candidate, finish=""))
-                found[candidate] = [partial_labels.guided(candidate, geometry, unaided, g) for g in trials]
+                found[candidate] = [guidance.guided(candidate, geometry, unaided, g) for g in trials]
         return found
 
     views = [view for view, _ in Counter(candidate.view for candidate in candidates).most_common()]

@@ -9,12 +9,14 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from rbsmf_jax.graphs.eigenvectors import leading_eigenvectors
 from rbsmf_jax.numerics import xla
-from rbsmf_jax.recipe import affinity, matrix, neighbours, padding
+from rbsmf_jax.recipe import affinity, neighbours, padding, shapes
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.support import compiled
 
 Eigenpairs = tuple[np.ndarray, np.ndarray]
 
+LANCZOS_COUNT = 100
+"""Its cost grows with the square of the count, so more are found sooner from a guess."""
 FROM_A_GUESS = (4.5, 2)
 """The filter's growth and passes. More would mostly find tiny pieces of the graph that hang by a thread."""
 _leading_eigenvectors = compiled.kept(xla.quickly_compiled(leading_eigenvectors))
@@ -29,7 +31,7 @@ def lowest(graph: sparse.csr_array, count: int, seed: int, cells: np.ndarray | N
     count = min(count, n)
     if n <= max(200, 8 * count):
         values, vectors = linalg.eigh(affinity.normalised(graph).toarray(), driver="evd", check_finite=False)
-    elif n <= RECIPE.exact_search_rows:
+    elif n <= RECIPE.exact_search_rows and (cells is None or count <= LANCZOS_COUNT):
         values, vectors = _by_lanczos(graph, count, rng)
     else:
         values, vectors = _by_filtering(graph, count, rng, cells)
@@ -62,7 +64,7 @@ def _by_filtering(
     graph: sparse.csr_array, count: int, rng: np.random.Generator, cells: np.ndarray | None
 ) -> Eigenpairs:
     """From noise, plus the eigenvectors of the graph among the cells. It runs on JAX's device."""
-    n, width = graph.shape[0], matrix.rounded_up(count + 4, steps=4)
+    n, width = graph.shape[0], shapes.rounded_up(count + 4, steps=4)
     block = np.zeros((padding.rows_for(n), width), np.float32)
     block[:n] = (rng.random((n, width), np.float32) - np.float32(0.5)) / np.float32(10 * np.sqrt(n))
     edges = affinity.to_edges(affinity.normalised(graph), len(block))

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from rbsmf_jax.recipe import answers, confidence, count, criteria, partial_labels, refine, structure
+from rbsmf_jax.recipe import answers, confidence, count, criteria, guidance, refine, structure
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.contest import Contest
 from rbsmf_jax.recipe.geometry import Geometry
@@ -110,11 +110,11 @@ def _redrawn(contest: Contest, whole: Geometry, guess: np.ndarray, given: np.nda
         variants = [
             dataclasses.replace(winner, merges=merges) for merges in (winner.merges, not winner.merges)
         ]
-        cuts = [partial_labels.guided(v, whole, v.partition(whole, guess), given) for v in variants]
+        cuts = [guidance.guided(v, whole, v.partition(whole, guess), given) for v in variants]
         for cut in sorted(cuts, key=lambda cut: -criteria.on_graph(graph, cut)["modularity"]):
             if contest.lead(cut[judged], contest.partitions[0]) >= -RECIPE.runner_up_gap:
                 return cut
-    return partial_labels.guided(winner, whole, guess, given)
+    return guidance.guided(winner, whole, guess, given)
 
 
 def _refined(
@@ -126,7 +126,7 @@ def _refined(
     """
     winner = contest.candidates[0]
     points = whole.points(winner.view)
-    graph = partial_labels.constrained(whole.graph(winner.view, whole.reach), given)
+    graph = guidance.constrained(whole.graph(winner.view, whole.reach), given)
     every = np.ones(len(start), bool)
     free = winner.gains_from_rows or len(start) <= RECIPE.exact_search_rows
     factors = refine.factorize(points, whole.counts, graph, start, held=given >= 0 if free else every)

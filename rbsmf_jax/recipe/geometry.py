@@ -131,7 +131,8 @@ class Geometry:
     @once
     def embedding(self, view: str, reach: str) -> np.ndarray:
         """The diffusion map of a graph."""
-        return partitions.diffusion_map(*self.eigenpairs(view, reach, self.k + min(self.k, 50)), self.k)
+        count = self.k + min(self.k, RECIPE.spare_eigenvectors)
+        return partitions.diffusion_map(*self.eigenpairs(view, reach, count), self.k)
 
     @once
     def rooted_counts(self) -> sparse.csr_array:

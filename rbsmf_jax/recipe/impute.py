@@ -27,7 +27,7 @@ class Imputer:
     @classmethod
     def fit(cls, x: Matrix, scaler: Scaler, missing: bool) -> Self:
         """With nothing `missing`, it can only serve new samples, and a rough fit will do."""
-        scaled = scaler(x if missing else x[:: x.shape[0] // 500 + 1])
+        scaled = scaler(x if missing else x[:: x.shape[0] // RECIPE.rough_rows + 1])
         n, m = scaled.shape
         mean = column_means(scaled).astype(np.float32)
         imputer = cls(scaler, mean, np.zeros((m, 0), np.float32))

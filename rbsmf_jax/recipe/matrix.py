@@ -69,25 +69,6 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     return odds.T.copy()
 
 
-def spaced(count: int, most: int) -> np.ndarray:
-    """At most `most` evenly spaced indices below `count`."""
-    size = min(most, count)
-    return np.arange(size) * count // size
-
-
-def draw(counts: np.ndarray, most: int) -> np.ndarray:
-    """At most `most` evenly spaced samples, as indices of rows. Row i stands for `counts[i]` samples."""
-    ends = np.cumsum(counts)
-    return np.searchsorted(ends, spaced(int(ends[-1]), most), "right")
-
-
-def representatives(counts: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """At most `most` different rows, and how many samples each stands for."""
-    if len(counts) <= most:
-        return np.arange(len(counts)), counts
-    return np.unique(draw(counts, most), return_counts=True)
-
-
 def distances(x: Matrix, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """From each row to the centre of its label, leaving out missing cells."""
     if not isinstance(x, np.ndarray):
@@ -175,33 +156,3 @@ def with_values(x: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
 
 def dense(x: Matrix) -> np.ndarray:
     return x if isinstance(x, np.ndarray) else x.toarray()
-
-
-def fingerprints(x: Matrix) -> np.ndarray:
-    """A 64-bit hash of each row's values: equal rows agree, and others differ but for a 1 in 10¹² chance."""
-    salt = np.random.PCG64(0).random_raw(x.shape[1]) | np.uint64(1)
-
-    def bits(cells: np.ndarray) -> np.ndarray:
-        words = np.add(cells, 0.0, dtype=float).view(np.uint64)  # −0 becomes 0
-        words ^= words >> np.uint64(32)
-        words ^= words >> np.uint64(20)  # a product loses high bits, and round numbers have no others
-        return words
-
-    if isinstance(x, np.ndarray):
-        return map_rows(lambda rows: np.einsum("ij,j->i", bits(rows), salt), x)
-    return map_cells(bits, x) @ salt
-
-
-def rounded_up(size: int, steps: int = 1) -> int:
-    """The next of `steps` sizes between one power of two and the next, so that compiled code is shared.
-
-    >>> rounded_up(300), rounded_up(300, steps=8)
-    (512, 320)
-    """
-    step = max(2 ** int(size - 1).bit_length() // (2 * steps), 1)
-    return -(-size // step) * step
-
-
-def pad(a: np.ndarray, *shape: int) -> Any:
-    """`a` with zeros after its entries, up to `shape`."""
-    return np.pad(a, [(0, size - own) for size, own in zip(shape, a.shape, strict=True)])

@@ -4,7 +4,7 @@ import numpy as np
 
 from rbsmf_jax.driver import Status
 from rbsmf_jax.models import mixture
-from rbsmf_jax.recipe import matrix, padding
+from rbsmf_jax.recipe import matrix, padding, sampling, shapes
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.geometry import Geometry
 from rbsmf_jax.support import threads
@@ -29,7 +29,7 @@ def robust(geometry: Geometry, view: str, start: np.ndarray, k: int, held: np.nd
 
     def place(rows: slice) -> np.ndarray:
         return np.asarray(
-            padding.likeliest_clusters(fitted, matrix.pad(points[rows] @ whitening, *shape), params)
+            padding.likeliest_clusters(fitted, shapes.pad(points[rows] @ whitening, *shape), params)
         )
 
     labels = np.concatenate(threads.each(place, matrix.runs(len(start), shape[0])))
@@ -41,7 +41,7 @@ def _share_of_each(labels: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, 
     if len(labels) <= RECIPE.mixture_rows:
         return np.arange(len(labels)), counts
     clusters = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-    drawn = [rows[matrix.spaced(len(rows), RECIPE.mixture_rows // len(clusters) + 1)] for rows in clusters]
+    drawn = [rows[sampling.spaced(len(rows), RECIPE.mixture_rows // len(clusters) + 1)] for rows in clusters]
     weights = [counts[own] * len(rows) / len(own) for own, rows in zip(drawn, clusters, strict=True)]
     return np.concatenate(drawn), np.concatenate(weights)
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from rbsmf_jax.graphs.neighbours import search
-from rbsmf_jax.recipe import matrix
+from rbsmf_jax.recipe import matrix, sampling
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.support import threads
 
@@ -100,7 +100,7 @@ def _by_cells(points: np.ndarray, queries: np.ndarray, count: int) -> Found:
     """
     n = len(points)
     centres = points[:: max(RECIPE.cell_rows, math.isqrt(n) // 3)]
-    drawn = points[matrix.spaced(n, 16 * len(centres))]
+    drawn = points[sampling.spaced(n, 16 * len(centres))]
     for _ in range(3):  # Lloyd's steps
         homes = np.unique(find(centres, drawn, 1)[0][:, 0], return_inverse=True)[1]
         centres = matrix.means(drawn, homes, homes.max() + 1, np.ones(len(drawn))).astype(np.float32)
@@ -117,7 +117,7 @@ def _by_cells(points: np.ndarray, queries: np.ndarray, count: int) -> Found:
         for part in np.array_split(members, len(members) // (most // 2) + 1):
             rivals = listed
             if most < len(listed) < n and queries is points:
-                rivals = np.union1d(part, listed[matrix.spaced(len(listed), most - len(part))])
+                rivals = np.union1d(part, listed[sampling.spaced(len(listed), most - len(part))])
             if len(part):
                 found, squares[part] = find(points[rivals], queries[part], count)
                 indices[part] = rivals[found]

@@ -13,7 +13,7 @@ from rbsmf_jax.models import mixture, rbsmf
 from rbsmf_jax.numerics import xla
 from rbsmf_jax.problem import Problem
 from rbsmf_jax.recipe.constants import RECIPE
-from rbsmf_jax.recipe.matrix import pad, rounded_up
+from rbsmf_jax.recipe.shapes import pad, rounded_up
 from rbsmf_jax.sharding import replicated, solve_sharded
 from rbsmf_jax.support import compiled
 

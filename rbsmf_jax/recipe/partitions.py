@@ -5,7 +5,7 @@ import sklearn
 from scipy import linalg, sparse
 from sklearn.cluster import KMeans
 
-from rbsmf_jax.recipe import matrix
+from rbsmf_jax.recipe import matrix, sampling
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.views import unit_rows
 
@@ -23,7 +23,7 @@ def kmeans(
     One starts from the pivots of a QR factorization (Damle, Minden and Ying 2019), which find every separate
     cluster of a graph cheaply, and one from the labels `guess`. Up to `runs` more start from k-means++.
     """
-    rows, weights = matrix.representatives(counts, 2 * RECIPE.judged_rows + 20 * k)
+    rows, weights = sampling.representatives(counts, 2 * RECIPE.judged_rows + 20 * k)
     if guess is not None:  # so that its smallest clusters are in the sample
         members = np.unique(guess, return_index=True)[1]
         rows, weights = np.append(rows, members), np.append(weights, counts[members].clip(max=1))
@@ -33,7 +33,7 @@ def kmeans(
         searches.append(KMeans(k, init=sample[pivots], n_init=1))
     if guess is not None:
         searches.append(KMeans(k, init=np.nan_to_num(matrix.means(points, guess, k, counts)), n_init=1))
-    affordable = min(int(3e7 / (sample.size * k)), runs)
+    affordable = min(int(RECIPE.restart_work / (sample.size * k)), runs)
     if affordable or not searches:
         searches.append(KMeans(k, n_init=max(affordable, 1), random_state=seed))
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from rbsmf_jax.recipe import matrix, scale, views
+from rbsmf_jax.recipe import matrix, sampling, scale, views
 from rbsmf_jax.recipe.axes import principal_axes
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.impute import Imputer
@@ -54,7 +54,7 @@ class Rows:
         `levels` are the encoder's. Rows with different `tags` are never duplicates, and a row whose tag
         is not negative always takes part.
         """
-        hashes = matrix.fingerprints(x)
+        hashes = sampling.fingerprints(x)
         order = np.argsort(hashes, kind="stable")
         x, kind = _in_its_storage(x, order, levels)
         if missing and isinstance(x, np.ndarray):  # a column's only value would be stored, and says nothing
@@ -99,7 +99,7 @@ class Rows:
         if len(self.distinct) <= most:
             return np.arange(len(self.distinct)), self.counts
         further = np.union1d(self._rare, [] if needed is None else needed).astype(int)
-        chosen, counts = matrix.representatives(self.counts, max(most - len(further), most // 2))
+        chosen, counts = sampling.representatives(self.counts, max(most - len(further), most // 2))
         further = np.setdiff1d(further, chosen)
         return np.append(chosen, further), np.append(counts, np.ones_like(further))
 
@@ -108,7 +108,7 @@ class Rows:
         most = _allowance(self.x, most)
         chosen, counts = self.sample(most)
         rows = self.distinct[chosen]
-        drawn = rows[matrix.draw(counts * self.ordinary[rows], 2 * most)]
+        drawn = rows[sampling.draw(counts * self.ordinary[rows], 2 * most)]
         gaps = None if self.gaps is None else self.gaps[drawn]
         return views.Viewer(self.x[drawn], self.sources, k, self.kind, self.each_column, gaps)
 
@@ -118,7 +118,7 @@ class Rows:
 
         The parts are the cells of a farthest-first traversal (Gonzalez 1985) in a random projection.
         """
-        sketch = np.random.default_rng(0).standard_normal((self.x.shape[1], 16), np.float32)
+        sketch = np.random.default_rng(0).standard_normal((self.x.shape[1], RECIPE.sketch_axes), np.float32)
         points = matrix.map_rows(lambda rows: self.imputer.scaler(rows) @ sketch, self.x)[self.distinct]
         points -= points.mean(axis=0)
         squares = np.vecdot(points, points)
@@ -140,7 +140,7 @@ def are_empty(x: Matrix) -> np.ndarray:
 
 def _is_diffuse(x: Matrix) -> bool:
     """Whether no direction dominates, as in neural embeddings. There is then nothing to level."""
-    x = x[matrix.spaced(x.shape[0], RECIPE.centre_rows)]
+    x = x[sampling.spaced(x.shape[0], RECIPE.rough_rows)]
     x = scale.to_unit_range(x, each_column=False)(x)
     mean = matrix.column_means(x)
     variance = np.sum(matrix.column_means(matrix.map_cells(np.square, x)) - mean**2)
@@ -149,11 +149,11 @@ def _is_diffuse(x: Matrix) -> bool:
 
 def _allowance(x: Matrix, most: int) -> int:
     """A sparse row says little, and costs little."""
-    return most if isinstance(x, np.ndarray) else 10 * most
+    return most if isinstance(x, np.ndarray) else RECIPE.sparse_allowance * most
 
 
 def _draw(x: Matrix, order: np.ndarray, most: int) -> np.ndarray:
-    return order[matrix.spaced(len(order), _allowance(x, most))]
+    return order[sampling.spaced(len(order), _allowance(x, most))]
 
 
 def _in_its_storage(x: Matrix, order: np.ndarray, levels: list[list[str]]) -> tuple[Matrix, str]:

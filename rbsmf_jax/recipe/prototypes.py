@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from rbsmf_jax.recipe import matrix, neighbours
+from rbsmf_jax.recipe import neighbours, sampling
 from rbsmf_jax.recipe.constants import RECIPE
 
 
@@ -40,7 +40,9 @@ class Prototypes:
 def _members(points: np.ndarray, counts: np.ndarray, rows: np.ndarray, most: int) -> np.ndarray:
     """A cluster's share of `most` rows. One that is too small for a prototype borrows its nearest others."""
     if counts[rows].sum() >= RECIPE.prototype_rows:
-        return rows[matrix.spaced(len(rows), max(most * len(rows) // len(points), 8 * RECIPE.prototype_rows))]
+        return rows[
+            sampling.spaced(len(rows), max(most * len(rows) // len(points), 8 * RECIPE.prototype_rows))
+        ]
     gaps = np.linalg.norm(points - points[rows[0]], axis=1)
     gaps[rows] = -1
     return np.argsort(gaps, kind="stable")[: RECIPE.prototype_rows]

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from rbsmf_jax.driver import Result, Status
 from rbsmf_jax.models import rbsmf
-from rbsmf_jax.recipe import affinity, matrix, padding
+from rbsmf_jax.recipe import affinity, matrix, padding, shapes
 from rbsmf_jax.support.errors import InputError
 
 
@@ -60,7 +60,7 @@ def _on_device(
 ) -> Any:
     """The padded problem, with a median residual of 1. None of it stays on the host."""
     edges = affinity.to_edges(_between_copies(graph, counts), padding.rows_for(len(points)))
-    edges = padding.with_copies(edges, matrix.pad(counts.astype(np.float32), edges.n))
+    edges = padding.with_copies(edges, shapes.pad(counts.astype(np.float32), edges.n))
     typical = np.float32(matrix.misfits(points, counts, start)[1])
     problem = padding.padded(points / typical, counts, int(start.max()) + 1, start, held, least_columns=64)
     return jax.device_put(dataclasses.replace(problem, graph=edges))

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from rbsmf_jax.recipe import criteria, partial_labels
+from rbsmf_jax.recipe import criteria, guidance
 from rbsmf_jax.recipe.candidates import TREES
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.contest import Contest
@@ -13,8 +13,6 @@ from rbsmf_jax.recipe.geometry import Geometry
 from rbsmf_jax.recipe.prototypes import Prototypes
 from rbsmf_jax.recipe.task import Task
 from rbsmf_jax.support import threads
-
-SHARE = 0.8
 
 
 def stability(
@@ -36,10 +34,10 @@ def stability(
         most = {"own": n, **dict.fromkeys(TREES, RECIPE.judged_rows)}.get(
             candidate.method, RECIPE.fitted_rows
         )
-        size = max(min(round(SHARE * n), most), k, 2)
+        size = max(min(round(RECIPE.resampled_share * n), most), k, 2)
         drawn = np.sort(np.random.default_rng(seeds[at]).choice(n, size, replace=False))
         part = dataclasses.replace(geometry.part(drawn, candidate.view), seed=seeds[at])
-        found = partial_labels.guided(candidate, part, candidate.partition(part), given[drawn])
+        found = guidance.guided(candidate, part, candidate.partition(part), given[drawn])
         prototypes = Prototypes.fit(part.points(candidate.view), part.counts, found)
         again = prototypes.labels[prototypes.closest(geometry.points(candidate.view))]
         again[drawn] = found

@@ -77,7 +77,7 @@ def has_valley(values: np.ndarray, rng: np.random.Generator) -> bool:
     if not len(steps):
         return False
     values = values + np.median(steps) * rng.random(len(values))
-    for bins in 8, 16, 32:
+    for bins in RECIPE.valley_bins:
         histogram = np.histogram(values, bins, tuple(np.quantile(values, [0.005, 0.995])))[0]
         roots = np.sqrt(histogram[1:] + histogram[:-1] + 0.25)  # each has a variance of about ¼
         rims = np.minimum(np.maximum.accumulate(roots), np.maximum.accumulate(roots[::-1])[::-1])
@@ -89,7 +89,7 @@ def has_valley(values: np.ndarray, rng: np.random.Generator) -> bool:
 def is_gaussian(points: np.ndarray, rng: np.random.Generator) -> bool:
     """Whether principal components are like a Gaussian's in skewness (Mardia 1970), and in how much k-means
     explains (Liu et al. 2008)."""
-    points = points[:: len(points) // 1000 + 1]
+    points = points[:: len(points) // RECIPE.tested_rows + 1]
     n, spreads = len(points), points.std(axis=0)
     z = (points - points.mean(axis=0))[:, spreads > 0.1 * spreads[0]] / spreads[spreads > 0.1 * spreads[0]]
     d = z.shape[1]
@@ -100,7 +100,7 @@ def is_gaussian(points: np.ndarray, rng: np.random.Generator) -> bool:
     def unexplained(cloud: np.ndarray) -> list[float]:
         cloud = cloud * spreads / cloud.std(axis=0)
         with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-            fits = [KMeans(k, n_init=1, random_state=0).fit(cloud) for k in (2, 3, 6) if k < n]
+            fits = [KMeans(k, n_init=1, random_state=0).fit(cloud) for k in RECIPE.tested_counts if k < n]
         return [np.log(fit.inertia_ + 1e-30) for fit in fits]
 
     nulls = np.array([unexplained(rng.normal(size=points.shape)) for _ in range(RECIPE.nulls)])

@@ -11,7 +11,16 @@ from scipy.stats import chi2_contingency
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score, mutual_info_score
 
-from rbsmf_jax.recipe import affinity, columns, criteria, eigenpairs, matrix, neighbours, scale, trees
+from rbsmf_jax.recipe import (
+    affinity,
+    columns,
+    criteria,
+    eigenpairs,
+    neighbours,
+    sampling,
+    scale,
+    trees,
+)
 from rbsmf_jax.recipe.axes import principal_axes
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.impute import Imputer
@@ -187,4 +196,4 @@ def test_a_logarithm_makes_no_outlier_of_a_cell_that_was_filled_too_low(form):
 @pytest.mark.parametrize("values", [(-1.0, 1.0), (0.0, 1.0), (2.0, 4.0)])
 def test_fingerprints_of_round_numbers_vary_in_their_low_bits(values):
     x = np.random.default_rng(0).choice(values, (2000, 64))
-    assert len(np.unique(matrix.fingerprints(x) % 2**26)) > 1900
+    assert len(np.unique(sampling.fingerprints(x) % 2**26)) > 1900

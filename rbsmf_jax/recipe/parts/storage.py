@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from rbsmf_jax.numerics.cells import AllCells, Cells, NonZeroCells, Strips
-from rbsmf_jax.recipe.matrix import Matrix, by_blocks, dense, map_cells, pad, rounded_up, stored
+from rbsmf_jax.recipe.matrix import Matrix, by_blocks, dense, map_cells, stored
+from rbsmf_jax.recipe.shapes import pad, rounded_up
 
 PerColumn = TypeVar("PerColumn")
 """A pytree of vectors that have one entry for each column of X."""
