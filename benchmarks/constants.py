@@ -20,9 +20,8 @@ from sklearn.utils import _safe_indexing
 
 from benchmarks import fit_judge, labelled, planted, quality, runner, table
 from benchmarks.labelled import Labelled
-from rbsmf_jax.recipe import affinity, columns, partitions, prepared
+from rbsmf_jax.recipe import affinity, columns, constants, partitions, prepared
 from rbsmf_jax.recipe.columns import unskewing
-from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.outliers import are_outliers
 from rbsmf_jax.recipe.partitions import diffusion_map
 
@@ -31,7 +30,7 @@ ALL = NARROW + WIDE + WORDS
 
 
 def _from_a_sample(data: Labelled) -> dict[str, Any]:
-    with mock.patch.dict(vars(RECIPE), judged_rows=len(data.y) // 2):
+    with mock.patch.dict(vars(constants.RECIPE), judged_rows=len(data.y) // 2):
         return quality.given(data)
 
 
@@ -88,7 +87,7 @@ CHANGES: dict[str, tuple[float, tuple[str, ...], str]] = {
 """The other value, the kinds of data to try it on, and its score."""
 RULES: dict[str, tuple[tuple[Any, str, Callable[..., Any]], tuple[str, ...], str]] = {
     "roots of counts": (
-        (prepared, "are_outliers", lambda *a: are_outliers(*a[:3], False)),
+        (prepared, "are_outliers", lambda x, drawn, each, _: are_outliers(x, drawn, each, False)),
         WIDE + WORDS,
         "ARI",
     ),
@@ -113,11 +112,12 @@ RULES: dict[str, tuple[tuple[Any, str, Callable[..., Any]], tuple[str, ...], str
 
 
 def _score(part: Callable[[Labelled], dict[str, Any]], without: str, data: Labelled) -> Any:
+    """A worker gets copies of this script's globals, so the record is reached through its module."""
     with contextlib.ExitStack() as changes:
         if without in RULES:
             changes.enter_context(mock.patch.object(*RULES[without][0]))
         if without in CHANGES:
-            changes.enter_context(mock.patch.dict(vars(RECIPE), {without: CHANGES[without][0]}))
+            changes.enter_context(mock.patch.dict(vars(constants.RECIPE), {without: CHANGES[without][0]}))
         return part(data)
 
 
@@ -153,7 +153,7 @@ def main() -> None:
         is_case = lost.index.str.contains(" ")
         return {
             "constant": constant,
-            "from, to": f"{getattr(RECIPE, constant):g}, {other:g}" if constant in CHANGES else "",
+            "from, to": f"{getattr(constants.RECIPE, constant):g}, {other:g}" if constant in CHANGES else "",
             "score": score,
             "sets": np.sum(~is_case),
             "earns": f"{lost[~is_case].mean():.3f} ± {lost[~is_case].sem():.3f}",

@@ -106,7 +106,7 @@ class Constants(Tuned):
     remote_parts: int = 32
     sketch_axes: int = 16
     rows_per_part: int = 8
-    """A sample has a few rows from each of these parts of the data, which are found in a random projection."""
+    """A sample has a few rows from each of these parts of the data, as a random projection shows them."""
     exact_search_rows: int = 10_000
     cell_rows: int = 128
     listings: int = 6
