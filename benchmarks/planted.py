@@ -48,6 +48,20 @@ def faint(rng: Rng) -> Case:
     return rng.normal(rng.uniform(6, 8) * axes[y] + rng.choice([0, 5])), y
 
 
+def faint_beside_others(rng: Rng) -> Case:
+    """Such groups beside a large constant, or beside noise in a larger unit."""
+    x, y = faint(rng)
+    if rng.random() < 0.3:
+        return np.column_stack([x, np.full(len(y), 2024)]), y
+    return np.column_stack([x, rng.normal(0, rng.uniform(5, 50), (len(y), rng.integers(30, 200)))]), y
+
+
+def wide_far_few(rng: Rng) -> Case:
+    """Two large groups and a far one of a few, each set apart by one of many columns."""
+    y = np.append(_classes(rng, 2, 200, 500), [2] * rng.integers(4, 11))
+    return rng.normal((np.eye(3, rng.choice([80, 300, 600])) * [[8], [8], [30]])[y]), y
+
+
 def multiples(rng: Rng) -> Case:
     """Once, twice and three times one profile."""
     y, profile = _classes(rng, 3, 30, 120), rng.uniform(1, 10, rng.integers(200, 700))
@@ -171,7 +185,8 @@ def customers(rng: Rng) -> Case:
 KINDS: dict[str, Callable[[Rng], Case]] = {
     kind.__name__: kind
     for kind in (
-        *(line, wide_line, faint, multiples, coin, rating, region, idle_columns, rounding),
+        *(faint, faint_beside_others, wide_far_few),
+        *(line, wide_line, multiples, coin, rating, region, idle_columns, rounding),
         *(depths, topics, towns, far_few, close, curves, units, repeats, blobs, customers),
     )
 }

@@ -106,7 +106,8 @@ def known(data: Labelled) -> Row:
     y = np.where(data.y >= 0, np.searchsorted(np.unique(data.y[data.y >= 0]), data.y), -1)
     partial = np.where(np.random.default_rng(1).permutation(len(y)) < 0.1 * len(y), y, -1)
     labels, rest = _fit(data.x, data.k, partial_labels=partial).labels_, (partial < 0) & (y >= 0)
-    spread = LabelSpreading(kernel="knn").fit(peers.PREPARATIONS[data.family](data.x), partial).transduction_
+    prepare = peers.PREPARATIONS["tables" if data.family == "planted" else data.family]
+    spread = LabelSpreading(kernel="knn").fit(prepare(data.x), partial).transduction_
     return {
         "RBSMF": np.mean((labels == y)[rest]),
         "LabelSpreading": np.mean((spread == y)[rest]),

@@ -8,8 +8,6 @@ from rbsmf_jax.recipe import mixtures, partitions, trees
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.geometry import Geometry
 
-TREES = ("tree", "uneven", "loose")
-"""The methods that follow a spanning tree. Each allows more unequal sizes than the last."""
 _VIEWS = {
     "raw": "the values as they are",
     "whitened": "rescaled columns with the strongest trends levelled",
@@ -88,7 +86,8 @@ class Candidate:
             return partitions.kmeans(self.embedding(geometry), counts, k, geometry.seed, guess)
         if self.method == "kmeans":
             return partitions.kmeans(geometry.points(self.view), counts, k, geometry.seed)
-        gini = np.linspace(RECIPE.even_gini, RECIPE.loose_gini, len(TREES))[TREES.index(self.method)]
+        even, loose = RECIPE.even_gini, RECIPE.loose_gini
+        gini = {"tree": even, "uneven": (even + loose) / 2, "loose": loose}[self.method]
         return trees.genie(geometry.tree(self.view), counts, k, gini)
 
     def finished(self, geometry: Geometry, labels: np.ndarray, held: np.ndarray) -> np.ndarray:

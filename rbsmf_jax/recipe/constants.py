@@ -15,7 +15,8 @@ class Tuned:
     word_zeros: float = 0.9
     """Wider data with this share of zeros, and no negative value, is `words`."""
     leading_share: float = 0.1
-    """Other wide data is `diffuse` if no principal axis holds this share of its variance."""
+    """Other wide data is `diffuse` if no principal axis holds this share of its variance, and only this share
+    of its columns have less than this share of the largest variance."""
 
     # Gross outliers and missing cells
     outlier_score: float = 3.0

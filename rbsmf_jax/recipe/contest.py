@@ -71,6 +71,10 @@ class Contest:
         scores = _scores(self.geometry, names, [labels, rival, *self.partitions[1:]], measured)
         return scores[0] - scores[1]
 
+    def accepts(self, labels: np.ndarray) -> bool:
+        """Whether this partition is not clearly worse than the winner's."""
+        return self.lead(labels, self.partitions[0]) >= -RECIPE.runner_up_gap
+
     def alternatives(self, labels: np.ndarray) -> list[int]:
         """The best candidates that really differ from `labels` and from each other."""
         agreements = criteria.adjusted_rands(

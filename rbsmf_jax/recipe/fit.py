@@ -101,18 +101,18 @@ def _on_all_rows(
 def _redrawn(contest: Contest, whole: Geometry, guess: np.ndarray, given: np.ndarray) -> np.ndarray:
     """The winner's partition of all rows. `guess` extends that of the sample.
 
-    A near graph shows more with all rows, so it is cut anew, with and without merging, and the higher
-    modularity wins. It can also miss a gap that the sample showed, so a clearly worse cut is passed over.
+    A near graph shows more with all rows, so it is cut anew, with and without merging, and the cleaner
+    cut wins. It can also miss a gap that the sample showed, so a cut that is clearly worse there loses.
     """
     winner, judged = contest.candidates[0], whole.positions(contest.geometry.rows)
-    if winner.gains_from_rows:
+    if winner.gains_from_rows and whole.k > 1:
         graph = whole.graph(winner.view, "near")
         variants = [
             dataclasses.replace(winner, merges=merges) for merges in (winner.merges, not winner.merges)
         ]
         cuts = [guidance.guided(v, whole, v.partition(whole, guess), given) for v in variants]
-        for cut in sorted(cuts, key=lambda cut: -criteria.on_graph(graph, cut)["modularity"]):
-            if contest.lead(cut[judged], contest.partitions[0]) >= -RECIPE.runner_up_gap:
+        for cut in sorted(cuts, key=lambda cut: -criteria.on_graph(graph, cut)["cut"]):
+            if contest.accepts(cut[judged]):
                 return cut
     return guidance.guided(winner, whole, guess, given)
 

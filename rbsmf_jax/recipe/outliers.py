@@ -14,8 +14,9 @@ from rbsmf_jax.recipe.matrix import Matrix
 def are_outliers(x: Matrix, drawn: np.ndarray, each_column: bool, counts: bool) -> np.ndarray:
     """Whether each row is far from the centre and alone out there. The rows `drawn` set centre and units.
 
-    Alone means that its second neighbour is about as far as in a uniform background. So a distant group
-    of three stays. `counts` have long tails by nature, so they are measured by their roots.
+    Alone means that its second neighbour is about as far as in a uniform background, and farther than in a
+    group as wide as the data. So a distant group of three stays. `counts` have long tails by nature, so they
+    are measured by their roots.
     """
     centre, unit = _robust_units(x[drawn])
     scaler = scale.linear(centre, unit if each_column else np.where(unit > 0, unit.max(), 0))
@@ -37,8 +38,9 @@ def are_outliers(x: Matrix, drawn: np.ndarray, each_column: bool, counts: bool) 
         order = np.argsort(radii[far])
         others = rows[order[:: len(order) // RECIPE.judged_rows + 1]]
         second = NearestNeighbors(n_neighbors=3).fit(others).kneighbors(rows)[0][:, -1]
-        background = radii[far] * (2 / others.shape[0]) ** (1 / x.shape[1])
-        far[far] = second > np.maximum(usual, RECIPE.loneliness * background)
+        spacing = (2 / others.shape[0]) ** (1 / x.shape[1])
+        widths = np.maximum(2 * usual, RECIPE.loneliness * radii[far])
+        far[far] = second > np.maximum(usual, spacing * widths)
     return far
 
 

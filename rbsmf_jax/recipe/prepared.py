@@ -139,12 +139,21 @@ def are_empty(x: Matrix) -> np.ndarray:
 
 
 def _is_diffuse(x: Matrix) -> bool:
-    """Whether no direction dominates, as in neural embeddings. There is then nothing to level."""
+    """Whether the columns have like spreads, and no direction dominates them or the rows' profiles.
+
+    There is then nothing to rescale or to level, as in neural embeddings.
+    """
     x = x[sampling.spaced(x.shape[0], RECIPE.rough_rows)]
-    x = scale.to_unit_range(x, each_column=False)(x)
-    mean = matrix.column_means(x)
-    variance = np.sum(matrix.column_means(matrix.map_cells(np.square, x)) - mean**2)
-    return bool(principal_axes(x, -mean, 1)[0][0] ** 2 < RECIPE.leading_share * variance * x.shape[0])
+
+    def is_even(scaled: Matrix) -> bool:
+        mean = matrix.column_means(scaled)
+        variances = matrix.column_means(matrix.map_cells(np.square, scaled)) - mean**2
+        if np.quantile(variances, RECIPE.leading_share) <= RECIPE.leading_share * variances.max():
+            return False
+        leading = principal_axes(scaled, -mean, 1)[0][0] ** 2 / x.shape[0]
+        return leading < RECIPE.leading_share * variances.sum()
+
+    return is_even(scale.to_unit_range(x, each_column=False)(x)) and is_even(scale.to_shares(x)(x))
 
 
 def _allowance(x: Matrix, most: int) -> int:

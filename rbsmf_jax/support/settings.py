@@ -62,10 +62,10 @@ def _delete_damaged_entries(folder: Path) -> None:
     """JAX only warns of one, and would never replace it. Once it is gone, JAX writes it again."""
     show = warnings.showwarning
 
-    def delete_or_show(message: Warning | str, *place: Any) -> None:
+    def delete_or_show(message: Warning | str, *place: Any, **named: Any) -> None:
         damaged = re.match(r"Error reading persistent compilation cache entry for '([\w-]+)'", str(message))
         if not damaged:
-            show(message, *place)
+            show(message, *place, **named)
             return
         with contextlib.suppress(OSError):
             for entry in folder.glob(f"{damaged[1]}-*"):

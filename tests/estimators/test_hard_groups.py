@@ -20,6 +20,7 @@ from rbsmf_jax.support import settings
 
 FIRST = 100
 SEEDS = range(FIRST, FIRST + int(os.environ.get("RBSMF_TEST_SEEDS", "2")))
+NOT_CLEAR_CUT = {"close", "curves", "blobs", "customers", "faint_beside_others"}
 
 
 def fit(x, k="auto", **given):
@@ -27,7 +28,7 @@ def fit(x, k="auto", **given):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("kind", sorted(set(planted.KINDS) - {"close", "curves", "blobs", "customers"}))
+@pytest.mark.parametrize("kind", sorted(set(planted.KINDS) - NOT_CLEAR_CUT))
 def test_groups_are_found(kind, seed):
     data = planted.make(kind, seed)
     assert data.ari(fit(data.x, data.k).labels_) >= 0.95
@@ -39,6 +40,14 @@ def test_three_groups_are_counted(kind, seed):
     data = planted.make(kind, seed)
     model = fit(data.x)
     assert model.n_clusters_ == 3 and data.ari(model.labels_) > 0.85
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_wide_groups_beside_larger_units_or_a_large_constant(seed):
+    rng, y = np.random.default_rng(seed), np.arange(240) % 3
+    x = rng.normal(0.6 * rng.normal(size=(3, 300))[y])
+    for others in rng.uniform(0, 100, (240, 30)), rng.uniform(0, 100, (240, 400)), np.full(240, 2024):
+        assert ari(y, fit(np.column_stack([x, others]), 3).labels_) >= 0.95
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -148,17 +157,36 @@ def test_a_finer_graph_cannot_spoil_what_the_sample_found(small_sample, monkeypa
     assert ari(y, fit(x, 3).start_labels_) == 1
 
 
-def test_the_better_cut_of_all_rows_is_kept(small_sample, monkeypatch):
+@pytest.mark.parametrize("merging_is_better", [True, False])
+def test_the_better_cut_of_all_rows_is_kept(merging_is_better, small_sample, monkeypatch):
     x, y = make_blobs(900, 8, centers=3, random_state=0)
     usual, graphs_only = Candidate.partition, [Candidate.named("raw near")]
 
-    def blurred_unless_merged(candidate, geometry, guess=None):
+    def one_blurred(candidate, geometry, guess=None):
         labels = usual(candidate, geometry, guess)
-        return labels if candidate.merges else np.where(np.arange(len(labels)) % 9, labels, (labels + 1) % 3)
+        sharp = guess is None or candidate.merges == merging_is_better
+        return labels if sharp else np.where(np.arange(len(labels)) % 50, labels, (labels + 1) % 3)
 
-    monkeypatch.setattr(Candidate, "partition", blurred_unless_merged)
+    monkeypatch.setattr(Candidate, "partition", one_blurred)
     monkeypatch.setattr(contest, "entrants", lambda geometry: graphs_only)
     assert ari(y, fit(x, 3).start_labels_) == 1
+
+
+def test_a_small_group_of_large_data_takes_no_rows_from_a_large_one():
+    x, y = make_blobs([3700, 200, 40], centers=6 * np.eye(3, 8), random_state=7)
+    assert ari(y, fit(x, 3).labels_) > 0.97
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_large_cloud_is_one_cluster_with_no_warning():
+    assert fit(np.random.default_rng(0).normal(size=(3000, 2))).n_clusters_ == 1
+
+
+def test_distant_towns_of_many_hot_spots_are_stable():
+    rng, y = np.random.default_rng(0), np.repeat([0, 1, 2], 80)
+    spots = rng.normal(np.array([[0, 0], [100, 0], [0, 100]])[y], 3)
+    model = RBSMF(3, n_resamples=5, random_state=0).fit(rng.normal(np.repeat(spots, 50, axis=0), 1e-3))
+    assert ari(np.repeat(y, 50), model.labels_) == 1 and model.cluster_stability_.min() > 0.95
 
 
 def test_a_mixture_that_was_fitted_to_some_rows_places_all(small_sample, monkeypatch):

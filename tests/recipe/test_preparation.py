@@ -38,8 +38,11 @@ def test_principal_axes_match_the_svd(form):
     np.testing.assert_allclose(np.abs(axes[:6] @ found_axes), np.eye(6), atol=1e-3)
 
 
-@pytest.mark.parametrize(("exact_rows", "by_cells"), [(10_000, False), (100, False), (100, True)])
+@pytest.mark.parametrize(
+    ("exact_rows", "by_cells"), [(10_000, False), (100, False), (100, True), (10_000, True)]
+)
 def test_eigenpairs_match_a_dense_solver(exact_rows, by_cells, monkeypatch):
+    monkeypatch.setattr(eigenpairs, "LANCZOS_COUNT", 3)
     x = np.float32(make_moons(400, noise=0.06, random_state=0)[0])
     cells = cdist(x, x[:60]).argmin(axis=1) if by_cells else None
     graph = affinity.affinity(*neighbours.find_among(x, 13), 12)
