@@ -1,5 +1,6 @@
-"""The tools that people use today, each as a function from prepared data and k to labels."""
+"""The tools that people use today, each as a function from prepared data, k and a seed to labels."""
 
+import random
 from collections.abc import Callable
 from typing import Any
 
@@ -59,42 +60,44 @@ PREPARATIONS: dict[str, Callable[[Any], np.ndarray]] = {
 """Each family's usual one."""
 
 
-def kmeans(x: Any, k: int, starts: int = 10) -> np.ndarray:
-    return cluster.KMeans(k, n_init=starts, random_state=0).fit_predict(x)
+def kmeans(x: Any, k: int, seed: int = 0) -> np.ndarray:
+    return cluster.KMeans(k, n_init=10, random_state=seed).fit_predict(x)
 
 
-def ward(x: np.ndarray, k: int) -> np.ndarray:
+def ward(x: np.ndarray, k: int, seed: int = 0) -> np.ndarray:
     return cluster.AgglomerativeClustering(k).fit_predict(x)
 
 
-def spectral(x: Any, k: int) -> np.ndarray:
+def spectral(x: Any, k: int, seed: int = 0) -> np.ndarray:
     """ARPACK, the default, factorizes the Laplacian; on large graphs LOBPCG is much faster."""
     solver = "lobpcg" if x.shape[0] > 10_000 else None
-    model = cluster.SpectralClustering(k, affinity="nearest_neighbors", eigen_solver=solver, random_state=0)
+    model = cluster.SpectralClustering(
+        k, affinity="nearest_neighbors", eigen_solver=solver, random_state=seed
+    )
     return model.fit_predict(x)
 
 
-def gaussian_mixture(x: np.ndarray, k: int) -> np.ndarray:
+def gaussian_mixture(x: np.ndarray, k: int, seed: int = 0) -> np.ndarray:
     """The kind of covariance with the best BIC."""
     kinds = ("full", "tied", "diag", "spherical")
-    fits = (mixture.GaussianMixture(k, covariance_type=kind, random_state=0).fit(x) for kind in kinds)
+    fits = (mixture.GaussianMixture(k, covariance_type=kind, random_state=seed).fit(x) for kind in kinds)
     return min(fits, key=lambda fit: fit.bic(x)).predict(x)
 
 
-def genie(x: np.ndarray, k: int) -> np.ndarray:
+def genie(x: np.ndarray, k: int, seed: int = 0) -> np.ndarray:
     from genieclust import Genie
 
     return Genie(k).fit_predict(x)
 
 
-def umap_kmeans(x: Any, k: int) -> np.ndarray:
-    """Unseeded, since a seed would confine UMAP to one core."""
+def umap_kmeans(x: Any, k: int, seed: int = 0) -> np.ndarray:
+    """The layout is unseeded, since a seed would confine it to one core."""
     from umap import UMAP
 
-    return kmeans(UMAP(n_components=10, min_dist=0, compatibility_layout=False).fit_transform(x), k)
+    return kmeans(UMAP(n_components=10, min_dist=0, compatibility_layout=False).fit_transform(x), k, seed)
 
 
-def leiden(x: np.ndarray, k: int) -> np.ndarray:
+def leiden(x: np.ndarray, k: int, seed: int = 0) -> np.ndarray:
     """On 15 neighbours, with the resolution bisected until it gives k communities, or as near as it came."""
     import igraph
 
@@ -106,6 +109,7 @@ def leiden(x: np.ndarray, k: int) -> np.ndarray:
         nearest = neighbors.NearestNeighbors(n_neighbors=15).fit(x).kneighbors(return_distance=False)
     pairs = np.column_stack([np.repeat(np.arange(len(x)), 15), nearest.ravel()])
     graph = igraph.Graph(len(x), pairs.tolist()).simplify()
+    igraph.set_random_number_generator(random.Random(seed))
     low, high, found = 1e-4, 50.0, []
     for _ in range(16):
         resolution = np.sqrt(low * high)
@@ -123,7 +127,7 @@ def evoc(x: np.ndarray, k: int) -> np.ndarray:
     return EVoC(approx_n_clusters=k).fit_predict(x)
 
 
-GIVEN_K: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
+GIVEN_K: dict[str, Callable[[np.ndarray, int, int], np.ndarray]] = {
     "k-means": kmeans,
     "Ward": ward,
     "spectral": spectral,

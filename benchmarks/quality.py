@@ -10,7 +10,7 @@ import argparse
 import dataclasses
 import functools
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +35,12 @@ def _fit(x: Any, k: Any, **given: Any) -> RBSMF:
     return RBSMF(k, **_OPTIONS).fit(x, **given)
 
 
-def run_peers(data: Labelled) -> Row:
+def run_peers(seed: int, data: Labelled) -> Row:
     x = peers.PREPARATIONS[data.family](data.x)
-    found = {name: peer(x, data.k) for name, peer in peers.GIVEN_K.items()}
+    found = {name: peer(x, data.k, seed) for name, peer in peers.GIVEN_K.items()}
     return {
-        name: {"ACC": data.hits(labels).mean(), "ARI": data.ari(labels)} for name, labels in found.items()
+        "ACC": {name: data.hits(labels).mean() for name, labels in found.items()},
+        "ARI": {name: data.ari(labels) for name, labels in found.items()},
     }
 
 
@@ -145,12 +146,14 @@ def _by_family(title: str, scores: pd.DataFrame, families: pd.Series) -> None:
     table.show(title, ({"family": name, "sets": len(own), **own.mean()} for name, own in groups.items()))
 
 
-def _against_peers(ours: pd.DataFrame, theirs: Mapping[str, Row], families: pd.Series) -> None:
+def _mean(runs: Iterable[Mapping[str, Row]]) -> pd.DataFrame:
+    """A row for each set, averaged over the seeds' runs."""
+    return pd.concat(pd.DataFrame(run).T for run in runs).groupby(level=0, sort=False).mean()
+
+
+def _against_peers(ours: pd.DataFrame, theirs: Mapping[str, pd.DataFrame], families: pd.Series) -> None:
     for score in "ARI", "ACC":
-        rivals = pd.DataFrame(
-            {name: {peer: row[peer][score] for peer in row} for name, row in theirs.items()}
-        ).T
-        rivals["best per set"] = rivals.max(axis=1)
+        rivals = theirs[score].assign(**{"best per set": theirs[score].max(axis=1)})
         _by_family(
             f"{score} with k given", pd.concat([ours[score].rename("RBSMF"), rivals], axis=1), families
         )
@@ -186,10 +189,9 @@ def _against_peers(ours: pd.DataFrame, theirs: Mapping[str, Row], families: pd.S
     )
 
 
-def _plot(ours: pd.Series, theirs: Mapping[str, Row], families: pd.Series, path: Path) -> None:
+def _plot(ours: pd.Series, rivals: pd.DataFrame, families: pd.Series, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    rivals = pd.DataFrame({name: {peer: row[peer]["ACC"] for peer in row} for name, row in theirs.items()}).T
     strongest = rivals.mean().idxmax()
     panels = {
         f"{strongest}, the best peer on average": rivals[strongest],
@@ -213,7 +215,9 @@ def main() -> None:
     parser.add_argument(
         "--rows", type=int, default=10**9, help="score only the sets of at most this many rows"
     )
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--seeds", type=int, nargs="+", default=[0], help="every score is the mean over these"
+    )
     parser.add_argument("--plot", type=Path, help="draw our ACC against the best peer's, set by set")
     parser.add_argument("--cache", type=Path, default=Path("runs/quality"))
     options = parser.parse_args()
@@ -226,17 +230,25 @@ def main() -> None:
     version = runner.digest(
         ("rbsmf_jax/recipe/*.py", "rbsmf_jax/models/*.py", "benchmarks/quality.py"), judges
     )
+
+    def runs(work: Callable[[int, Labelled], Row], key: str) -> list[dict[str, Row]]:
+        return [
+            runner.each(functools.partial(work, seed), sets, options.cache / f"{key}-{seed}")
+            for seed in options.seeds
+        ]
+
     for name in options.parts.split(","):
-        work = functools.partial(_held_out, PARTS[name], judges, options.seed)
-        ours = pd.DataFrame(runner.each(work, sets, options.cache / f"{name}-{version}-{options.seed}")).T
+        ours = _mean(runs(functools.partial(_held_out, PARTS[name], judges), f"{name}-{version}"))
         _by_family(str(PARTS[name].__doc__).rstrip("."), ours, families)
         if name == "given":
-            theirs = runner.each(
-                run_peers, sets, options.cache / f"peers-{runner.digest(['benchmarks/peers.py'])}"
-            )
+            found = runs(run_peers, f"peers-{runner.digest(['benchmarks/peers.py'])}")
+            theirs = {
+                score: _mean({name: row[score] for name, row in run.items()} for run in found)
+                for score in ("ACC", "ARI")
+            }
             _against_peers(ours, theirs, families)
             if options.plot:
-                _plot(ours.ACC, theirs, families, options.plot)
+                _plot(ours.ACC, theirs["ACC"], families, options.plot)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 from scipy import special, stats
-from sklearn.cluster import kmeans_plusplus
 
+from rbsmf_jax.recipe import kmeans
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.matrix import column_means
 
@@ -42,7 +42,7 @@ class Alignment:
         """From each batch's points, in which NaN is missing. The local parts come in halfway."""
         shifts, pooled = _first_shifts(batches, cls.rounds)
         count = min(max(len(pooled) // ROWS_PER_PATCH, 4), MOST_PATCHES, len(pooled))
-        centres = kmeans_plusplus(pooled, count, random_state=0)[0]
+        centres = pooled[kmeans.spread_rows(pooled, np.ones(len(pooled)), count, runs=1, seed=0)[0]]
         offsets = np.repeat(shifts[:, None], count, axis=1)
         odds = np.ones((len(batches), count))
         for step in range(cls.rounds):

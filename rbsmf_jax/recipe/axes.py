@@ -1,9 +1,11 @@
 """Principal axes of dense and sparse rows."""
 
 import numpy as np
-from scipy import linalg
 
-from rbsmf_jax.recipe.matrix import Matrix
+from rbsmf_jax.recipe.matrix import Matrix, dense
+
+DENSE_GAIN = 3
+"""A dense product is quicker than a sparse one with this many times fewer cells."""
 
 
 def principal_axes(
@@ -14,6 +16,8 @@ def principal_axes(
     Subspace iteration (Halko et al. 2011). Axes along which the rows do not vary are left out, but one stays.
     """
     offset = offset.astype(np.float32)
+    if DENSE_GAIN * x.size > x.shape[0] * x.shape[1]:
+        x = dense(x)
     if isinstance(x, np.ndarray) and offset.any():
         x, offset = x + offset, np.zeros_like(offset)
     width = min(count + 10, *x.shape)
@@ -34,7 +38,7 @@ def principal_axes(
 
 def _gram_eigenvectors(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     exact = a.astype(float)
-    squares, rotation = linalg.eigh(exact.T @ exact, driver="evd", check_finite=False)
+    squares, rotation = np.linalg.eigh(exact.T @ exact)
     return squares[::-1].clip(1e-14 * squares[-1] + 1e-30), rotation[:, ::-1]
 
 

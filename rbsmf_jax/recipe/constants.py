@@ -132,6 +132,9 @@ class Constants(Tuned):
     restarts: int = 4
     restart_work: float = 3e7
     """Of k-means, from k-means++; fewer where restarts times cells times k would be more than this."""
+    lloyd_steps: int = 300
+    settled_centres: float = 1e-4
+    """A run stops sooner once its centres' squared moves add up to this share of a column's variance."""
     mixture_steps: int = 20
     mixture_rows: int = 30_000
     topic_work: int = 2**21

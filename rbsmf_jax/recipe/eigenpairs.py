@@ -1,7 +1,5 @@
 """The lowest eigenvalues of a graph's normalised Laplacian, each size by the solver that is quickest."""
 
-from typing import Any
-
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse import csgraph
@@ -49,7 +47,7 @@ def _by_lanczos(graph: sparse.csr_array, count: int, rng: np.random.Generator) -
     flat = (components[:, None] == largest) * np.sqrt(degrees[:, None] / volumes[largest])
     if len(largest) == count:
         return np.ones(count), flat
-    rest: Any = walk
+    rest = LinearOperator(walk.shape, walk.__matmul__, dtype=np.float32)
     if len(largest) == 1:  # Lanczos finds that one itself
         flat, largest = flat[:, :0], largest[:0]
     else:

@@ -1,10 +1,8 @@
 """The whole recipe, a line for each step. docs/recipe.md tells it in words."""
 
 import dataclasses
-import warnings
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from rbsmf_jax.recipe import answers, confidence, count, criteria, guidance, refine, structure
 from rbsmf_jax.recipe.constants import RECIPE
@@ -23,21 +21,14 @@ STAGES = 6
 
 def fit(task: Task) -> Grouping:
     """Groups the rows of a task with no true label."""
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # k-means on too few points
-        return _fit(task)
-
-
-def _fit(task: Task) -> Grouping:
     task.progress("preparing the rows")
     rows = task.rows()
     sample = judged_sample(task, rows, task.k or RECIPE.scouting_k)
-    structured = task.graph is not None or structure.has_structure(sample.viewer)
 
     choice = None
     task.progress("preparing the rows" if task.k else "choosing the number of clusters")
     if task.k is None:
-        choice = count.choose(sample, task.least, structured)
-        structured = choice.structured
+        choice = count.choose(sample, task.least, _has_structure(sample))
         sample = judged_sample(task, rows, choice.k)
     given, names = task.partial.clusters(sample.k)
 
@@ -53,6 +44,7 @@ def _fit(task: Task) -> Grouping:
     task.progress("factorizing")
     solution = _refined(contest, whole, start, support, given[whole.rows])
     task.progress("scoring the rows")
+    structured = choice.structured if choice else _has_structure(sample)
     grouping = answers.gather(task, rows, solution, names, given, structured)
     standings, alternatives = answers.runners_up(rows, contest, grouping.labels)
     grouping = dataclasses.replace(grouping, choice=choice, standings=standings, alternatives=alternatives)
@@ -75,6 +67,11 @@ def judged_sample(task: Task, rows: Rows, k: int) -> Geometry:
     graph = None if task.graph is None else task.graph[chosen][:, chosen]
     viewer = rows.viewer(k, RECIPE.judged_rows)
     return Geometry(rows.x, chosen, counts, viewer, task.seed, task.neighbours, graph)
+
+
+def _has_structure(sample: Geometry) -> bool:
+    """A user's graph is taken at its word."""
+    return sample.own_graph is not None or structure.has_structure(sample.viewer)
 
 
 def _on_all_rows(

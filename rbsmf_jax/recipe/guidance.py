@@ -3,10 +3,9 @@
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
-from sklearn.metrics import pairwise_distances_argmin
 from sklearn.preprocessing import normalize
 
-from rbsmf_jax.recipe import affinity, matrix
+from rbsmf_jax.recipe import affinity, matrix, neighbours
 from rbsmf_jax.recipe.candidates import Candidate
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.geometry import Geometry
@@ -26,7 +25,8 @@ def guided(candidate: Candidate, geometry: Geometry, unaided: np.ndarray, given:
     if candidate.method == "kmeans":
         points = geometry.points(candidate.view)
         seeds = _seeds(given, labels, points)
-        labels = pairwise_distances_argmin(points, np.nan_to_num(matrix.means(points, seeds, k, seeds >= 0)))
+        centres = np.nan_to_num(matrix.means(points, seeds, k, seeds >= 0)).astype(points.dtype)
+        labels = neighbours.find(centres, points, 1)[0][:, 0]
     elif candidate.uses_graph:
         embedding = candidate.embedding(geometry)
         graph = constrained(geometry.graph(candidate.view, geometry.reach), given)

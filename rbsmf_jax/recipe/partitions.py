@@ -1,12 +1,11 @@
 """First partitions of weighted points: by k-means, or along a graph."""
 
 import numpy as np
-import sklearn
 from scipy import linalg, sparse
-from sklearn.cluster import KMeans
 
-from rbsmf_jax.recipe import matrix, sampling
+from rbsmf_jax.recipe import matrix, neighbours, sampling
 from rbsmf_jax.recipe.constants import RECIPE
+from rbsmf_jax.recipe.kmeans import best_centres, spread_rows
 from rbsmf_jax.recipe.views import unit_rows
 
 
@@ -27,19 +26,16 @@ def kmeans(
     if guess is not None:  # so that its smallest clusters are in the sample
         members = np.unique(guess, return_index=True)[1]
         rows, weights = np.append(rows, members), np.append(weights, counts[members].clip(max=1))
-    sample, searches = points[rows], []
+    sample, starts = points[rows], []
     if points.shape[1] >= k:
         pivots = linalg.qr(sample[:, :k].T, mode="r", pivoting=True, check_finite=False)[1][:k]
-        searches.append(KMeans(k, init=sample[pivots], n_init=1))
+        starts.append(sample[pivots])
     if guess is not None:
-        searches.append(KMeans(k, init=np.nan_to_num(matrix.means(points, guess, k, counts)), n_init=1))
+        starts.append(np.nan_to_num(matrix.means(points, guess, k, counts)))
     affordable = min(int(RECIPE.restart_work / (sample.size * k)), runs)
-    if affordable or not searches:
-        searches.append(KMeans(k, n_init=max(affordable, 1), random_state=seed))
-    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-        fits = [search.fit(sample, sample_weight=weights) for search in searches]
-        best = min(fits, key=lambda fit: fit.inertia_)
-        return best.labels_ if guess is None and len(rows) == len(points) else best.predict(points)
+    if affordable or not starts:
+        starts.extend(sample[spread_rows(sample, weights, k, max(affordable, 1), seed)])
+    return neighbours.find(best_centres(sample, weights, np.array(starts)), points, 1)[0][:, 0]
 
 
 def diffusion_map(values: np.ndarray, vectors: np.ndarray, k: int) -> np.ndarray:

@@ -6,11 +6,10 @@ cloud; or if some direction has a valley, which shuffling would keep.
 """
 
 import numpy as np
-import sklearn
 from scipy import sparse, special, stats
-from sklearn.cluster import KMeans
+from scipy.spatial import distance
 
-from rbsmf_jax.recipe import columns, matrix
+from rbsmf_jax.recipe import columns, kmeans, matrix
 from rbsmf_jax.recipe.axes import principal_axes
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.matrix import Matrix
@@ -22,12 +21,10 @@ def has_structure(viewer: Viewer) -> bool:
     """Tests the rows that the views are fitted on."""
     rng = np.random.default_rng(0)
     if not viewer.is_narrow:
-        points = _shared_axes(viewer, rng)
-        if points is not None and not is_gaussian(points, rng):
+        if any(has_valley(axis, rng) for axis in viewer["raw"](viewer.as_observed).T[: RECIPE.tested_axes]):
             return True
-        return any(
-            has_valley(axis, rng) for axis in viewer["raw"](viewer.as_observed).T[: RECIPE.tested_axes]
-        )
+        points = _shared_axes(viewer, rng)
+        return points is not None and not is_gaussian(points, rng)
     x = viewer.as_observed
     graded, dependent = ~columns.has_few_values(x), _dependent_columns(viewer)
     if (dependent & ~graded).any():  # no Gaussian has such columns
@@ -99,10 +96,15 @@ def is_gaussian(points: np.ndarray, rng: np.random.Generator) -> bool:
 
     def unexplained(cloud: np.ndarray) -> list[float]:
         cloud = cloud * spreads / cloud.std(axis=0)
-        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-            fits = [KMeans(k, n_init=1, random_state=0).fit(cloud) for k in RECIPE.tested_counts if k < n]
-        return [np.log(fit.inertia_ + 1e-30) for fit in fits]
+        return [np.log(_inertia(cloud, k) + 1e-30) for k in RECIPE.tested_counts if k < n]
 
     nulls = np.array([unexplained(rng.normal(size=points.shape)) for _ in range(RECIPE.nulls)])
     bound = nulls.mean(axis=0) - stats.norm.isf(RECIPE.false_alarms) * nulls.std(axis=0)
     return bool(np.all(unexplained(points) > bound))
+
+
+def _inertia(points: np.ndarray, k: int) -> float:
+    """The sum of squares that one run of k-means leaves."""
+    ones = np.ones(len(points))
+    centres = kmeans.best_centres(points, ones, points[kmeans.spread_rows(points, ones, k, runs=1, seed=0)])
+    return distance.cdist(centres, points, "sqeuclidean").min(axis=0).sum()
