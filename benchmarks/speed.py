@@ -9,9 +9,9 @@ memory is the whole process's, data included. Needs the `bench` extra.
 
 import argparse
 import dataclasses
-import importlib
 import multiprocessing
 import os
+import pkgutil
 import resource
 import sys
 import tempfile
@@ -49,16 +49,16 @@ def _prepared(peer: Callable[[np.ndarray, int], np.ndarray]) -> Method:
 
 
 METHODS: dict[str, tuple[Method, str]] = {
-    "RBSMF": (_ours, "rbsmf_jax.estimators.rbsmf"),
-    "RBSMF, choosing k": (lambda data: _ours(data, choose_k=True), "rbsmf_jax.estimators.rbsmf"),
-    "RBSMF, 4 batches": (lambda data: _ours(data, batches=4), "rbsmf_jax.estimators.rbsmf"),
-    "RBSMF, counting words": (_from_text, "rbsmf_jax.estimators.rbsmf"),
+    "RBSMF": (_ours, "rbsmf_jax:RBSMF"),
+    "RBSMF, choosing k": (lambda data: _ours(data, choose_k=True), "rbsmf_jax:RBSMF"),
+    "RBSMF, 4 batches": (lambda data: _ours(data, batches=4), "rbsmf_jax:RBSMF"),
+    "RBSMF, counting words": (_from_text, "rbsmf_jax:RBSMF"),
     "UMAP, k-means": (_prepared(peers.umap_kmeans), "umap"),
     "Leiden": (_prepared(peers.leiden), "pynndescent"),
     "EVoC": (lambda data: peers.evoc(data.x, data.k), "evoc"),
     "k-means, 10 starts": (lambda data: peers.kmeans(data.x, data.k), "sklearn.cluster"),
 }
-"""Each with the module to import beforehand. UMAP and Leiden follow their family's usual preparation."""
+"""Each with what to import beforehand. UMAP and Leiden follow their family's usual preparation."""
 RUN_ONCE = 1_000_000
 """With this many rows, compiling hardly counts."""
 FAMILIES = {"fashion": "signals", "words": "words"}
@@ -81,7 +81,7 @@ def measure(workload: str | Path, n: int, method: str) -> Row:
     else:
         sets = [Labelled(workload, FAMILIES.get(workload, "shapes"), *getattr(workloads, workload)(n))]
     work, module = METHODS[method]
-    importlib.import_module(module)
+    pkgutil.resolve_name(module)
     begin = time.perf_counter()
     found = list(map(work, sets))
     seconds = time.perf_counter() - begin

@@ -38,5 +38,7 @@ def __getattr__(name: str) -> Any:
     """Imports on demand, so that the core never loads scikit-learn and `rbsmf --help` never loads JAX."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name == "RBSMF":  # only `rbsmf predict` does without the code that fits
+        importlib.import_module(f"{__name__}.recipe.fit")
     module = importlib.import_module(f"{__name__}.{_HOMES.get(name, name)}")
     return getattr(module, name) if name in _HOMES else module

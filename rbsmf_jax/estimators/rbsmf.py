@@ -18,7 +18,7 @@ from threadpoolctl import ThreadpoolController
 
 from rbsmf_jax.estimators import annotated, rbsmf_file
 from rbsmf_jax.estimators.rbsmf_file import Saved, Source
-from rbsmf_jax.recipe import affinity, batches, fit, matrix, neighbour_graph, paper, sampling
+from rbsmf_jax.recipe import batches, matrix, neighbour_graph, sampling
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.encode import Encoder
 from rbsmf_jax.recipe.grouping import Coordinates, Grouping, Standing
@@ -115,6 +115,8 @@ class RBSMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             graph: your own n×n similarities, dense or sparse, in place of the neighbour graph.
             batch: each sample's run or site, or the name of a column that has it. The groups ignore it.
         """
+        from rbsmf_jax.recipe import affinity, fit, paper  # they load JAX, which a prediction does not need
+
         self._validate_params()
         self.__dict__.pop("labels_", None)  # a fit that fails leaves no half-old model
         weights = {

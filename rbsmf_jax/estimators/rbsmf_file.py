@@ -14,9 +14,8 @@ from rbsmf_jax.estimators import archive, rbsmf_format1
 from rbsmf_jax.recipe.alignment import Alignment
 from rbsmf_jax.recipe.batches import Columns, Correction
 from rbsmf_jax.recipe.constants import RECIPE
-from rbsmf_jax.recipe.count import Choice
 from rbsmf_jax.recipe.encode import Encoder
-from rbsmf_jax.recipe.grouping import Coordinates, Grouping, Standing
+from rbsmf_jax.recipe.grouping import Choice, Coordinates, Grouping, Standing
 from rbsmf_jax.recipe.impute import Imputer
 from rbsmf_jax.recipe.learned_graph import LearnedGraph
 from rbsmf_jax.recipe.predictor import Ballot, Predictor

@@ -13,25 +13,8 @@ from rbsmf_jax.recipe.candidates import Candidate
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.eigenpairs import Eigenpairs
 from rbsmf_jax.recipe.geometry import Geometry
+from rbsmf_jax.recipe.grouping import Choice
 from rbsmf_jax.support import threads
-
-
-@dataclasses.dataclass(frozen=True)
-class Choice:
-    """The chosen k and the reasons for it."""
-
-    k: int
-    """The candidate with the most evidence, or 1 without structure; at least the number of known classes."""
-    candidates: np.ndarray
-    evidence: np.ndarray
-    """For each candidate k: the ARI that the judge expects of it."""
-    structured: bool
-    """Whether the data is clearly more than one cloud."""
-
-    @property
-    def capped(self) -> bool:
-        """Whether k is the largest that was tried, so that there may be more clusters."""
-        return len(self.candidates) > 1 and bool(self.k == self.candidates[-1])
 
 
 @dataclasses.dataclass(frozen=True)

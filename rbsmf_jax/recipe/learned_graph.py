@@ -4,15 +4,8 @@ import dataclasses
 import functools
 from typing import Self
 
-import jax
 import numpy as np
 from scipy import sparse
-
-from rbsmf_jax.graphs import Graph
-from rbsmf_jax.graphs.bistochastic import polish
-from rbsmf_jax.numerics import xla
-from rbsmf_jax.recipe import affinity, padding
-from rbsmf_jax.support import compiled
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,14 +35,6 @@ class LearnedGraph:
     @functools.cached_property
     def projected(self) -> sparse.csr_array:
         """The nearest bi-stochastic graph. Its cycle runs through the places in order."""
-        order = np.argsort(self.places, kind="stable").astype(np.int32)
-        n, rows = len(order), padding.rows_for(len(order))
-        edges = affinity.to_edges(self.links[order][:, order], rows)
-        pairs = affinity.from_edges(_polish(edges, np.arange(rows) < n), n).tocoo()
-        return sparse.csr_array((pairs.data, (order[pairs.row], order[pairs.col])), pairs.shape)
+        from rbsmf_jax.recipe import projection
 
-
-@compiled.kept
-@xla.quickly_compiled
-def _polish(graph: Graph, present: jax.Array) -> Graph:
-    return polish(graph.with_copies(present))
+        return projection.bistochastic(self.links, np.argsort(self.places, kind="stable").astype(np.int32))

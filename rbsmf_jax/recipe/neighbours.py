@@ -2,12 +2,10 @@
 
 import math
 
-import jax
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from rbsmf_jax.graphs.neighbours import search
 from rbsmf_jax.recipe import matrix, sampling
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.support import threads
@@ -41,6 +39,10 @@ def find(points: np.ndarray, queries: np.ndarray, count: int) -> Found:
 
 def find_among(points: np.ndarray, count: int) -> Found:
     """Each point's `count` nearest others. Among many points on a CPU, a few may be missed."""
+    import jax
+
+    from rbsmf_jax.graphs.neighbours import search
+
     if not is_approximate(points):
         indices, squares = find(points, points, count + 1)
     elif jax.default_backend() == "cpu":

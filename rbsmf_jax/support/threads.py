@@ -3,12 +3,12 @@
 import contextlib
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
-import jax
 from threadpoolctl import ThreadpoolController
 
 from rbsmf_jax.support import settings
@@ -84,10 +84,11 @@ def available() -> int:
 
 def each(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
     """`work` on every item, on all cores, with the caller's default device."""
-    device = jax.default_device.value
+    jax = sys.modules.get("jax")  # a prediction runs without it
+    device = jax and jax.default_device.value
 
     def on_device(item: Item) -> Outcome:
-        with jax.default_device(device):
+        with jax.default_device(device) if jax else contextlib.nullcontext():
             return work(item)
 
     def become_worker() -> None:

@@ -361,6 +361,13 @@ def test_the_example_runs_and_leaves_compiled_code_in_a_private_cache(tmp_path):
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700 and any(folder.glob("*solve*"))
 
 
+def test_a_prediction_does_not_load_jax(tmp_path):
+    model, out = str(tmp_path / "model.npz"), f"--out={tmp_path / 'out.csv'}"
+    assert cli.main(["cluster", str(EXAMPLE), "--k=3", f"--save={model}", out]) == 0
+    code = "import sys; from rbsmf_jax import cli; print(cli.main(), 'jax' in sys.modules)"
+    assert python(code, tmp_path, "predict", model, EXAMPLE, out).stdout.endswith("0 False\n")
+
+
 def test_a_cache_that_cannot_be_made_stops_nothing(tmp_path):
     (tmp_path / "file").touch()
     code = "import jax, rbsmf_jax.support.settings as c; c.keep_compiled_code(); print(jax.jit(abs)(-2))"

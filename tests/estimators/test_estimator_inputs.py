@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.datasets import load_iris, load_wine, make_blobs
+from sklearn.datasets import load_digits, load_iris, load_wine, make_blobs
 from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import kneighbors_graph
@@ -180,6 +180,12 @@ def test_repeated_answers_keep_their_weight():
     y = rng.integers(3, size=3000)
     assert ari(y, fit(rng.normal(10 * y, 1.5).round()[:, None], "auto").labels_) > 0.95
     assert ari(Y, fit(np.eye(3)[Y], "auto").labels_) == 1
+
+
+def test_one_group_of_much_repeated_rows_leaves_the_others_their_clusters():
+    x, y = load_digits(return_X_y=True)
+    rows = np.repeat(np.arange(len(y)), np.where(y == 0, 20, 1))
+    assert ari(y[rows], fit(x[rows], 10).labels_) > 0.9
 
 
 def test_column_types_may_differ_at_predict():

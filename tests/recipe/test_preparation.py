@@ -85,7 +85,7 @@ def test_exact_search_matches_brute_force(n, columns):
 def test_an_accelerator_searches_all_pairs(monkeypatch):
     x = np.float32(np.random.default_rng(0).normal(size=(300, 8)))
     monkeypatch.setitem(vars(RECIPE), "exact_search_rows", 100)
-    monkeypatch.setattr(neighbours.jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr("jax.default_backend", lambda: "gpu")
     np.testing.assert_array_equal(neighbours.find_among(x, 5)[0], KDTree(x).query(x, 6)[1][:, 1:])
 
 
