@@ -41,6 +41,14 @@ def wide_line(rng: Rng) -> Case:
     return _on_a_line(rng, _classes(rng, 3, 15, 40), rng.integers(500, 3000), 100)
 
 
+def uneven_line(rng: Rng) -> Case:
+    """Groups on a line, where one gap is far wider than the others."""
+    y, columns = _classes(rng, rng.integers(3, 6), 30, 120), rng.choice([3, 20, 150, 500])
+    gaps = np.full(y.max(), rng.uniform(10, 20))
+    gaps[rng.integers(len(gaps))] *= 10 ** rng.uniform(1, 2.5)
+    return _on_a_line(rng, np.append(0, np.cumsum(gaps))[y], columns, 1)[0], y
+
+
 def faint(rng: Rng) -> Case:
     """Groups whose differences are a small part of the variance of many columns."""
     y, columns = _classes(rng, rng.integers(2, 7), 40, 120), rng.integers(300, 2000)
@@ -185,7 +193,7 @@ def customers(rng: Rng) -> Case:
 KINDS: dict[str, Callable[[Rng], Case]] = {
     kind.__name__: kind
     for kind in (
-        *(faint, faint_beside_others, wide_far_few),
+        *(faint, faint_beside_others, wide_far_few, uneven_line),
         *(line, wide_line, multiples, coin, rating, region, idle_columns, rounding),
         *(depths, topics, towns, far_few, close, curves, units, repeats, blobs, customers),
     )

@@ -30,9 +30,9 @@ def find(points: np.ndarray, queries: np.ndarray, count: int) -> Found:
         distances, indices = KDTree(points).query(queries, range(1, count + 1), workers=threads.available())
         return indices.astype(np.int32), (distances**2).astype(np.float32)
     if len(points) <= 2**_TAG_BITS:
-        return _by_products(points, queries, count)
+        return by_products(points, queries, count)
     runs = np.array_split(np.arange(len(points), dtype=np.int32), math.ceil(len(points) / 2**_TAG_BITS))
-    found = [_by_products(points[run], queries, min(count, len(run))) for run in runs]
+    found = [by_products(points[run], queries, min(count, len(run))) for run in runs]
     indices = np.hstack([run[indices] for run, (indices, _) in zip(runs, found, strict=True)])
     return _nearest_first(indices, np.hstack([squares for _, squares in found]), count)
 
@@ -61,7 +61,7 @@ def as_matrix(indices: np.ndarray, values: np.ndarray, columns: int | None = Non
     return sparse.csr_array((values.ravel(), indices.ravel(), offsets), (n, columns or n))
 
 
-def _by_products(points: np.ndarray, queries: np.ndarray, count: int) -> Found:
+def by_products(points: np.ndarray, queries: np.ndarray, count: int) -> Found:
     """Matrix products select the nearest, whose distances are then measured without cancellation.
 
     Floats are ordered as their bits are, and partitioning tagged integers is three times quicker than

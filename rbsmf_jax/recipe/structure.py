@@ -7,7 +7,6 @@ cloud; or if some direction has a valley, which shuffling would keep.
 
 import numpy as np
 from scipy import sparse, special, stats
-from scipy.spatial import distance
 
 from rbsmf_jax.recipe import columns, kmeans, matrix
 from rbsmf_jax.recipe.axes import principal_axes
@@ -94,17 +93,12 @@ def is_gaussian(points: np.ndarray, rng: np.random.Generator) -> bool:
     if stats.chi2.sf(skewness, d * (d + 1) * (d + 2) / 6) < RECIPE.false_alarms:
         return False
 
-    def unexplained(cloud: np.ndarray) -> list[float]:
-        cloud = cloud * spreads / cloud.std(axis=0)
-        return [np.log(_inertia(cloud, k) + 1e-30) for k in RECIPE.tested_counts if k < n]
+    def unexplained(cloud: np.ndarray) -> np.ndarray:
+        cloud, ones = cloud * spreads / cloud.std(axis=0), np.ones(n)
+        starts = [cloud[kmeans.spread_rows(cloud, ones, k, 1, 0)] for k in RECIPE.tested_counts if k < n]
+        fits = [kmeans.best_centres(cloud, ones, start) for start in starts]
+        return np.log([kmeans.inertia(cloud, ones, centres) + 1e-30 for centres in fits])
 
     nulls = np.array([unexplained(rng.normal(size=points.shape)) for _ in range(RECIPE.nulls)])
     bound = nulls.mean(axis=0) - stats.norm.isf(RECIPE.false_alarms) * nulls.std(axis=0)
     return bool(np.all(unexplained(points) > bound))
-
-
-def _inertia(points: np.ndarray, k: int) -> float:
-    """The sum of squares that one run of k-means leaves."""
-    ones = np.ones(len(points))
-    centres = kmeans.best_centres(points, ones, points[kmeans.spread_rows(points, ones, k, runs=1, seed=0)])
-    return distance.cdist(centres, points, "sqeuclidean").min(axis=0).sum()

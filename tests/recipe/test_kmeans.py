@@ -27,6 +27,16 @@ def test_every_run_starts_in_each_distant_group_and_at_no_weightless_point(seed)
     assert np.sort(groups[rows]).tolist() == [[0, 1, 2, 3]] * 3
 
 
+@pytest.mark.parametrize("far", [1e3, 1e4, 1e6])
+def test_a_distant_group_does_not_hide_which_run_parts_the_near_ones(far):
+    points, groups = make_blobs([50] * 4, centers=np.outer([0, 20, 40, far], np.ones(8)) / 3, random_state=0)
+    firsts = [np.flatnonzero(groups == group) for group in range(4)]
+    good, bad = [rows[0] for rows in firsts], [firsts[0][0], firsts[2][0], *firsts[3][:2]]
+    for starts in [good, bad], [bad, good]:
+        centres = kmeans.best_centres(np.float32(points), np.ones(200), points[np.array(starts)])
+        np.testing.assert_allclose(centres, [points[rows].mean(axis=0) for rows in firsts], atol=0.05)
+
+
 def test_more_centres_than_different_points_stay_finite():
     points, ones = np.repeat(np.eye(2), 5, axis=0), np.ones(10)
     centres = kmeans.best_centres(points, ones, points[kmeans.spread_rows(points, ones, 4, runs=2, seed=0)])
