@@ -18,7 +18,6 @@ def _on(view: str, *criteria: str) -> tuple[str, ...]:
 DESIGNS = {
     "low": Design(
         candidates=(
-            "raw near",
             "raw far",
             "raw near merged",
             "linear near merged",
@@ -54,7 +53,7 @@ DESIGNS = {
         criteria=(
             "agreement",
             "cleanest cut",
-            *_on("unskewed", "cut", "worst cut", "likelihood"),
+            *_on("unskewed", "modularity", "worst cut", "likelihood"),
             *_on("whitened", "worst cut"),
             *_on("raw", "cut"),
         ),
@@ -70,6 +69,8 @@ DESIGNS = {
             "profile near merged",
             "profile far",
             "logged near",
+            "logged far",
+            "raw near",
             "leading kmeans mixture",
             "raw kmeans mixture",
         ),
@@ -79,7 +80,7 @@ DESIGNS = {
             *_on("levelled", "modularity", "margin"),
             *_on("profile", "modularity", "likelihood"),
             *_on("logged", "modularity"),
-            *_on("raw", "worst cut"),
+            *_on("raw", "worst cut", "separation"),
         ),
         scouts=("levelled near", "whitened near", "raw near", "profile kmeans"),
     ),
@@ -106,7 +107,6 @@ DESIGNS = {
         candidates=(
             "profile near topics",
             "profile near merged topics",
-            "profile far topics",
             "profile far merged topics",
             "levelled far topics",
             "levelled far merged topics",

@@ -39,7 +39,7 @@ PLANTED_WEIGHTS = {"candidates": 0.15, "count": 0.3}
 """A planted case beside a real set, for each judge."""
 HOPELESS = 0.3
 """Rivals further below the best than this are equally bad, or a few failures would set every weight."""
-RIDGE, PRIOR_RIDGE = 5.0, 1.5
+RIDGE = 5.0
 COMMON_RIDGE, KIND_RIDGE = 1.0, 2.0
 """The judge of k is fitted to all kinds of data together, and then to each near that."""
 COUNT_TEMPERATURE = 0.03
@@ -132,7 +132,7 @@ def _filled(blank: Judge, solution: np.ndarray) -> Judge:
 def fit_candidates(records: Sequence[Record], criteria: Sequence[str], names: Sequence[str]) -> Judge:
     """Ridge regression of how much better each rival was than the mean of its set."""
     blank = _blank(_spreads(records, criteria), names)
-    gram = np.diag([RIDGE] * len(criteria) + [PRIOR_RIDGE] * len(names))
+    gram = RIDGE * np.eye(len(criteria) + len(names))
     moments = np.zeros(len(gram))
     for record in records:
         table = _inputs(blank, record)

@@ -49,6 +49,14 @@ def uneven_line(rng: Rng) -> Case:
     return _on_a_line(rng, np.append(0, np.cumsum(gaps))[y], columns, 1)[0], y
 
 
+def wide_families(rng: Rng) -> Case:
+    """Two or three distant families of close groups, on a line in many columns."""
+    families, each, columns = rng.integers(2, 4), rng.integers(2, 4), rng.choice([120, 300, 1000])
+    y, apart = _classes(rng, families * each, 30, 90), rng.uniform(12, 20)
+    far = apart * 10 ** rng.uniform(1, 2)
+    return _on_a_line(rng, far * (y // each) + apart * (y % each), columns, 1)[0], y
+
+
 def faint(rng: Rng) -> Case:
     """Groups whose differences are a small part of the variance of many columns."""
     y, columns = _classes(rng, rng.integers(2, 7), 40, 120), rng.integers(300, 2000)
@@ -193,7 +201,7 @@ def customers(rng: Rng) -> Case:
 KINDS: dict[str, Callable[[Rng], Case]] = {
     kind.__name__: kind
     for kind in (
-        *(faint, faint_beside_others, wide_far_few, uneven_line),
+        *(faint, faint_beside_others, wide_far_few, wide_families, uneven_line),
         *(line, wide_line, multiples, coin, rating, region, idle_columns, rounding),
         *(depths, topics, towns, far_few, close, curves, units, repeats, blobs, customers),
     )

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy import sparse, special
+from scipy.sparse import csgraph
 
 from rbsmf_jax.recipe.constants import RECIPE
 from rbsmf_jax.recipe.geometry import Geometry
@@ -20,13 +21,16 @@ def on_graph(graph: sparse.csr_array, labels: np.ndarray) -> dict[str, float]:
     """From the shares of the graph's weight that join each pair of clusters.
 
     `information` rewards clean borders and even sizes; `cut` and `worst cut` reward real gaps, at any size.
+    `separation` is 1 if the graph falls apart into just these clusters, and else 0.
     """
     k = labels.max() + 1
     pairs = np.repeat(labels * k, np.diff(graph.indptr)) + labels[graph.indices]
     shares = np.bincount(pairs, graph.data, k * k).reshape(k, k) / graph.data.sum(dtype=float)
     volumes = shares.sum(axis=1)
     leaving = (1 - shares.diagonal() / volumes.clip(1e-30)).clip(0)
+    separate = leaving.max() < RECIPE.least_cut and csgraph.connected_components(graph)[0] <= k
     return {
+        "separation": float(separate),
         "information": (2 * _entropy(volumes) - _entropy(shares)) / np.log(k),
         "modularity": shares.trace() - volumes @ volumes,
         "cut": -np.log(leaving.mean() + RECIPE.least_cut),
