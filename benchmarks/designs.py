@@ -55,6 +55,7 @@ DESIGNS = {
             "cleanest cut",
             *_on("unskewed", "modularity", "worst cut", "likelihood"),
             *_on("whitened", "worst cut"),
+            *_on("linear", "separation"),
             *_on("raw", "cut"),
         ),
         scouts=("weighted near", "whitened near", "raw near", "linear kmeans"),

@@ -154,9 +154,9 @@ def close(rng: Rng) -> Case:
     return _triangle(rng, apart=5)
 
 
-def curves(rng: Rng) -> Case:
+def _curves(rng: Rng, columns: Any) -> Case:
     """Two moons or two rings, turned into more columns than they need."""
-    y, columns = _classes(rng, 2, 150, 400), rng.choice([4, 8, 30, 150])
+    y = _classes(rng, 2, 150, 400)
     angles = rng.uniform(0, 2 * np.pi, len(y))
     if rng.random() < 0.5:
         flat = (1 + 1.2 * y) * np.array([np.cos(angles), np.sin(angles)])
@@ -164,6 +164,14 @@ def curves(rng: Rng) -> Case:
         flat = 1.5 * np.array([np.cos(angles / 2) + y, (1 - 2 * y) * np.sin(angles / 2) + 0.4 * y])
     axes = np.linalg.qr(rng.normal(size=(columns, 2)))[0].T
     return rng.normal(flat.T @ axes, 0.1 / columns**0.25), y
+
+
+def curves(rng: Rng) -> Case:
+    return _curves(rng, rng.choice([4, 4, 5, 8, 30]))
+
+
+def wide_curves(rng: Rng) -> Case:
+    return _curves(rng, rng.integers(110, 300))
 
 
 def units(rng: Rng) -> Case:
@@ -203,7 +211,7 @@ KINDS: dict[str, Callable[[Rng], Case]] = {
     for kind in (
         *(faint, faint_beside_others, wide_far_few, wide_families, uneven_line),
         *(line, wide_line, multiples, coin, rating, region, idle_columns, rounding),
-        *(depths, topics, towns, far_few, close, curves, units, repeats, blobs, customers),
+        *(depths, topics, towns, far_few, close, curves, wide_curves, units, repeats, blobs, customers),
     )
 }
 
