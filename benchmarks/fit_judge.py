@@ -111,8 +111,8 @@ def _spreads(records: Sequence[Record], criteria: Iterable[str]) -> dict[str, fl
     return {name: float(f"{max(median, 1e-3):.3g}") for name, median in medians.items()}
 
 
-def _blank(spreads: dict[str, float], names: Sequence[str]) -> Judge:
-    return Judge(dict.fromkeys(spreads, 0.0), spreads, dict.fromkeys(names, 0.0))
+def _blank(spreads: dict[str, float], names: Sequence[str], curved: Iterable[str] = ()) -> Judge:
+    return Judge(dict.fromkeys(spreads, 0.0), spreads, dict.fromkeys(names, 0.0), dict.fromkeys(curved, 0.0))
 
 
 def _inputs(blank: Judge, record: Record) -> np.ndarray:
@@ -125,8 +125,9 @@ def _inputs(blank: Judge, record: Record) -> np.ndarray:
 def _filled(blank: Judge, solution: np.ndarray) -> Judge:
     numbers = iter(solution.round(5).tolist())
     weights = {name: next(numbers) for name in blank.weights}
+    curvatures = {name: next(numbers) for name in blank.curvatures}
     priors = {name: next(numbers) for name in blank.priors}
-    return Judge(weights, blank.spreads, priors)
+    return Judge(weights, blank.spreads, priors, curvatures)
 
 
 def fit_candidates(records: Sequence[Record], criteria: Sequence[str], names: Sequence[str]) -> Judge:
@@ -171,11 +172,12 @@ def fit(tried: Mapping[str, Any], without: int | None = None) -> dict[str, dict[
     kept = [trial for name, trial in tried.items() if labelled.fold(name) != without]
     counts = [trial["count"] for trial in kept]
     spreads = _spreads(counts, counts[0]["measured"][0])
-    common = fit_count(counts, _blank(spreads, ()), np.zeros(len(spreads)), COMMON_RIDGE)
+    common = fit_count(counts, _blank(spreads, (), spreads), np.zeros(2 * len(spreads)), COMMON_RIDGE)
     table = {}
     for kind, design in DESIGNS.items():
         own = [trial for trial in kept if trial["kind"] == kind]
-        blank, prior = _blank(spreads, design.scouts), np.append(common, np.zeros(len(design.scouts)))
+        blank = _blank(spreads, design.scouts, curved=spreads)
+        prior = np.append(common, np.zeros(len(design.scouts)))
         table[kind] = {
             "candidates": fit_candidates([t["candidates"] for t in own], design.criteria, design.candidates),
             "count": _filled(blank, fit_count([t["count"] for t in own], blank, prior, KIND_RIDGE)),

@@ -16,6 +16,9 @@ from rbsmf_jax.recipe.geometry import Geometry
 from rbsmf_jax.recipe.grouping import Choice
 from rbsmf_jax.support import threads
 
+DROPS = ("agreement", "mean cut", "mean worst cut", "mean likelihood", "mean modularity", "mean silhouette")
+"""The judge also sees how far these fall at the next k, which splits a real group if this one is right."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Attempt:
@@ -31,10 +34,8 @@ def attempts(geometry: Geometry, names: Iterable[str]) -> list[Attempt]:
     scouts = [Candidate.named(name) for name in names]
     found = threads.each(lambda scout: _eigenpairs(geometry, scout, most + 1), scouts)
     spectra = dict(zip(scouts, found, strict=True))
-    gaps = {
-        scout: np.diff(
-            np.log(np.append(spectrum[0], 1) + RECIPE.least_cut), prepend=0
-        )  # after the k-th, at k
+    gaps = {  # the one after the k-th eigenvalue stands at k
+        scout: np.diff(np.log(np.append(spectrum[0], 1) + RECIPE.least_cut), prepend=0)
         for scout, spectrum in spectra.items()
         if spectrum
     }
@@ -61,7 +62,12 @@ def attempts(geometry: Geometry, names: Iterable[str]) -> list[Attempt]:
         return found
 
     tried = np.union1d(ladder, [2 + gap[2 : most + 1].argmax() for gap in gaps.values()])
-    return list(itertools.chain(*threads.each(for_count, tried.tolist())))
+    found_at = threads.each(for_count, tried.tolist())
+    for coarse, fine in zip(found_at, [*found_at[1:], found_at[-1]], strict=True):
+        for attempt, finer in zip(coarse, fine, strict=True):
+            drops = {f"drop in {name}": attempt.measured[name] - finer.measured[name] for name in DROPS}
+            attempt.measured.update(drops)
+    return list(itertools.chain(*found_at))
 
 
 def _eigenpairs(geometry: Geometry, scout: Candidate, count: int) -> Eigenpairs | None:

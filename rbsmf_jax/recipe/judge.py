@@ -24,18 +24,21 @@ class Judge:
     """How much each criterion usually differs among rivals."""
     priors: Mapping[str, float]
     """For each candidate: what it scores over its criteria. These are the candidates that run."""
+    curvatures: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    """The weights of some criteria's squares, in the same order."""
 
     def features(self, measured: Sequence[Mapping[str, float]]) -> np.ndarray:
-        """Rivals × criteria, centred on the median rival and compressed so that none rules alone."""
+        """Rivals × the criteria and their squares, centred on the median rival and compressed."""
         values = np.array([[rival[name] for name in self.weights] for rival in measured])
-        return np.arcsinh(
-            (values - np.median(values, axis=0)) / [self.spreads[name] for name in self.weights]
-        )
+        spreads = [self.spreads[name] for name in self.weights]
+        compressed = np.arcsinh((values - np.median(values, axis=0)) / spreads)  # so that none rules alone
+        curved = [name in self.curvatures for name in self.weights]
+        return np.hstack([compressed, compressed[:, curved] ** 2 / 2])
 
     def scores(self, measured: Sequence[Mapping[str, float]], names: Sequence[str]) -> np.ndarray:
         """One for each rival. `names` are their candidates; an unknown one has no prior."""
         priors = [self.priors.get(name, 0.0) for name in names]
-        return self.features(measured) @ list(self.weights.values()) + priors
+        return self.features(measured) @ [*self.weights.values(), *self.curvatures.values()] + priors
 
 
 def with_agreement(

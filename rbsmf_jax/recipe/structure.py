@@ -5,6 +5,9 @@ Data has structure if its columns depend on each other more than the null's do, 
 cloud; or if some direction has a valley, which shuffling would keep.
 """
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse, special, stats
 
@@ -30,8 +33,12 @@ def has_structure(viewer: Viewer) -> bool:
         return True
     if any(has_valley(column, rng) for column in x.T[graded]):
         return True
-    if not dependent.any():
-        return False
+    if not dependent.any():  # in a hundred rows, χ² can miss what k-means shows
+        dependent = graded & (x.std(axis=0) > 0)
+        shuffled = functools.partial(rng.permuted, axis=0)
+        chance = RECIPE.false_alarms / 100  # skewed columns give this null a longer tail than a Gaussian's
+        if dependent.sum() < 2 or not _is_lumpier(stats.zscore(x[:, dependent]), shuffled, chance):
+            return False
     return not is_gaussian(_principal(np.float32(stats.zscore(x[:, dependent])))[1], rng)
 
 
@@ -83,22 +90,42 @@ def has_valley(values: np.ndarray, rng: np.random.Generator) -> bool:
 
 
 def is_gaussian(points: np.ndarray, rng: np.random.Generator) -> bool:
-    """Whether principal components are like a Gaussian's in skewness (Mardia 1970), and in how much k-means
-    explains (Liu et al. 2008)."""
-    points = points[:: len(points) // RECIPE.tested_rows + 1]
+    """Whether principal components are like a Gaussian's: no more skewed or hollow (Mardia 1970), and no
+    lumpier."""
+    points = _thinned(points)
     n, spreads = len(points), points.std(axis=0)
     z = (points - points.mean(axis=0))[:, spreads > 0.1 * spreads[0]] / spreads[spreads > 0.1 * spreads[0]]
     d = z.shape[1]
     skewness = np.sum(np.einsum("ia,ib,ic->abc", z, z, z, optimize=True) ** 2) / (6 * n)
     if stats.chi2.sf(skewness, d * (d + 1) * (d + 2) / 6) < RECIPE.false_alarms:
         return False
+    kurtosis = np.mean(np.vecdot(z, z) ** 2) / (d * (d + 2)) - (n - 1) / (n + 1)
+    if stats.norm.cdf(kurtosis * np.sqrt(n * d * (d + 2) / 8)) < RECIPE.false_alarms:
+        return False
+
+    def gaussian(cloud: np.ndarray) -> np.ndarray:
+        return spreads * stats.zscore(rng.normal(size=cloud.shape))
+
+    return not _is_lumpier(points, gaussian, RECIPE.false_alarms)
+
+
+def _is_lumpier(points: np.ndarray, null: Callable[[np.ndarray], np.ndarray], chance: float) -> bool:
+    """Whether k-means explains clearly more of the points than of the clouds that `null` makes of them.
+
+    Liu et al. 2008.
+    """
+    points = _thinned(points)
+    ones, counts = np.ones(len(points)), [k for k in RECIPE.tested_counts if k < len(points)]
 
     def unexplained(cloud: np.ndarray) -> np.ndarray:
-        cloud, ones = cloud * spreads / cloud.std(axis=0), np.ones(n)
-        starts = [cloud[kmeans.spread_rows(cloud, ones, k, 1, 0)] for k in RECIPE.tested_counts if k < n]
+        starts = [cloud[kmeans.spread_rows(cloud, ones, k, runs=1, seed=0)] for k in counts]
         fits = [kmeans.best_centres(cloud, ones, start) for start in starts]
         return np.log([kmeans.inertia(cloud, ones, centres) + 1e-30 for centres in fits])
 
-    nulls = np.array([unexplained(rng.normal(size=points.shape)) for _ in range(RECIPE.nulls)])
-    bound = nulls.mean(axis=0) - stats.norm.isf(RECIPE.false_alarms) * nulls.std(axis=0)
-    return bool(np.all(unexplained(points) > bound))
+    nulls = np.array([unexplained(null(points)) for _ in range(RECIPE.nulls)])
+    bound = nulls.mean(axis=0) - stats.norm.isf(chance) * nulls.std(axis=0)
+    return bool(np.any(unexplained(points) < bound))
+
+
+def _thinned(points: np.ndarray) -> np.ndarray:
+    return points[:: len(points) // RECIPE.tested_rows + 1]

@@ -153,9 +153,9 @@ def test_a_table_with_nothing_to_move_stays_as_it_is():
 def test_a_batchs_shift_is_not_what_makes_an_outlier_unusual():
     x = measured(np.random.default_rng(0), TRUTH, 8)
     x[:, 0] += 200 * (SITES == "b")
-    x[50, 4] += 30
+    x[50, 5] += 30  # away from every group
     first = RBSMF(3, random_state=0).fit(x, batch=SITES).describe_outliers(x, batch=SITES).iloc[0]
-    assert (first["row"], first["feature"], first["value"]) == (50, 4, x[50, 4])
+    assert (first["row"], first["feature"], first["value"]) == (50, 5, x[50, 5])
 
 
 def test_a_frames_batch_column_is_no_feature():

@@ -20,7 +20,7 @@ from rbsmf_jax.support import settings
 
 FIRST = 100
 SEEDS = range(FIRST, FIRST + int(os.environ.get("RBSMF_TEST_SEEDS", "2")))
-NOT_CLEAR_CUT = {"close", "curves", "blobs", "customers", "faint_beside_others"}
+NOT_CLEAR_CUT = {"close", "wide_curves", "blobs", "customers", "faint_beside_others"}
 
 
 def fit(x, k="auto", **given):
@@ -40,6 +40,13 @@ def test_three_groups_are_counted(kind, seed):
     data = planted.make(kind, seed)
     model = fit(data.x)
     assert model.n_clusters_ == 3 and data.ari(model.labels_) > 0.85
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_ninety_rows_in_three_close_groups_have_structure(seed):
+    rng = np.random.default_rng(seed)
+    corners = 5 / np.sqrt(3) * np.exp(2j * np.pi * (rng.random() + np.arange(90) / 3))
+    assert fit(rng.normal(np.column_stack([corners.real, corners.imag])), 3).structured_
 
 
 @pytest.mark.parametrize("seed", SEEDS)
