@@ -13,7 +13,7 @@ from rbsmf_jax.recipe.fit import judged_sample
 from rbsmf_jax.recipe.partial_labels import PartialLabels
 from rbsmf_jax.recipe.task import Task
 
-SHOWN = ("raw near", "linear loose", "raw kmeans mixture")
+SHOWN = ("raw near merged", "linear loose", "raw kmeans mixture")
 
 
 def main() -> None:
