@@ -157,6 +157,8 @@ class Constants(Tuned):
     nulls: int = 20
     false_alarms: float = 1e-3
     """The simulated Gaussians of a test, and the chance that one fires on data without any."""
+    shuffled_false_alarms: float = 1e-5
+    """The same against shuffled columns, whose skew gives that null a longer tail than a Gaussian's."""
 
     # Answers
     most_alternatives: int = 3

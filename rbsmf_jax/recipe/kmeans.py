@@ -30,7 +30,12 @@ def spread_rows(points: np.ndarray, weights: np.ndarray, k: int, runs: int, seed
 
 
 def best_centres(points: np.ndarray, weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Lloyd's steps from each of the runs×k×m `starts`, and the centres of the run that fits best."""
+    """The centres of the run that fits best."""
+    return min(settled(points, weights, starts), key=lambda centres: inertia(points, weights, centres))
+
+
+def settled(points: np.ndarray, weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Where Lloyd's steps take each of the runs×k×m `starts`."""
     origin = points.mean(axis=0, dtype=float)
     lifted = np.column_stack([points - origin, np.ones(len(points))])
     weighted = lifted * weights[:, None]
@@ -44,7 +49,7 @@ def best_centres(points: np.ndarray, weights: np.ndarray, starts: np.ndarray) ->
         moving = moving[np.sum((centres[moving] - last) ** 2, axis=(1, 2)) > tolerance]
         if not len(moving):
             break
-    return min(centres + origin, key=lambda run: inertia(points, weights, run))
+    return centres + origin
 
 
 def inertia(points: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> float:

@@ -35,9 +35,8 @@ def has_structure(viewer: Viewer) -> bool:
         return True
     if not dependent.any():  # in a hundred rows, χ² can miss what k-means shows
         dependent = graded & (x.std(axis=0) > 0)
-        shuffled = functools.partial(rng.permuted, axis=0)
-        chance = RECIPE.false_alarms / 100  # skewed columns give this null a longer tail than a Gaussian's
-        if dependent.sum() < 2 or not _is_lumpier(stats.zscore(x[:, dependent]), shuffled, chance):
+        points, shuffled = _thinned(stats.zscore(x[:, dependent])), functools.partial(rng.permuted, axis=0)
+        if dependent.sum() < 2 or not _is_lumpier(points, shuffled, RECIPE.shuffled_false_alarms):
             return False
     return not is_gaussian(_principal(np.float32(stats.zscore(x[:, dependent])))[1], rng)
 
@@ -114,12 +113,11 @@ def _is_lumpier(points: np.ndarray, null: Callable[[np.ndarray], np.ndarray], ch
 
     Liu et al. 2008.
     """
-    points = _thinned(points)
     ones, counts = np.ones(len(points)), [k for k in RECIPE.tested_counts if k < len(points)]
 
     def unexplained(cloud: np.ndarray) -> np.ndarray:
         starts = [cloud[kmeans.spread_rows(cloud, ones, k, runs=1, seed=0)] for k in counts]
-        fits = [kmeans.best_centres(cloud, ones, start) for start in starts]
+        fits = [kmeans.settled(cloud, ones, start)[0] for start in starts]
         return np.log([kmeans.inertia(cloud, ones, centres) + 1e-30 for centres in fits])
 
     nulls = np.array([unexplained(null(points)) for _ in range(RECIPE.nulls)])
